@@ -1,0 +1,155 @@
+//! A snapshot with its workloads put together and its objects indexed, built once for all rules.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::{defaults, ownership};
+use crate::model::{
+    Controller, Coverage, Hpa, Labels, LimitRange, Namespace, Node, Owner, Pod, PodTemplate, PodUsage, Snapshot, Time,
+    Vpa, WorkloadRef,
+};
+
+/// Needs a snapshot that [`ownership::resolve`] has seen.
+pub struct Cluster<'a> {
+    pub snapshot: &'a Snapshot,
+    /// Sorted by namespace, kind and name.
+    pub workloads: Vec<Workload<'a>>,
+    nodes: HashMap<&'a str, &'a Node>,
+    namespaces: HashMap<&'a str, &'a Namespace>,
+    limit_ranges: HashMap<&'a str, Vec<&'a LimitRange>>,
+    usage: HashMap<(&'a str, &'a str), &'a PodUsage>,
+}
+
+pub struct Workload<'a> {
+    pub id: &'a WorkloadRef,
+    /// `None` for bare pods, and for a controller that the scan did not read.
+    pub controller: Option<&'a Controller>,
+    /// Newest first, finished ones included.
+    pub pods: Vec<&'a Pod>,
+    /// What its next pod would be made from: the controller's template with API, LimitRange and
+    /// priority defaults, else its newest pod's. Only the latter shows injected containers.
+    pub next_pod: Arc<PodTemplate>,
+    pub hpa: Option<&'a Hpa>,
+    pub vpa: Option<&'a Vpa>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut cluster = Self {
+            snapshot,
+            workloads: Vec::new(),
+            nodes: snapshot.nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
+            namespaces: snapshot.namespaces.iter().map(|own| (own.name.as_str(), own)).collect(),
+            limit_ranges: HashMap::new(),
+            usage: HashMap::with_capacity(snapshot.usage.len()),
+        };
+        for range in &snapshot.limit_ranges {
+            cluster.limit_ranges.entry(&range.namespace).or_default().push(range);
+        }
+        for usage in &snapshot.usage {
+            let newest = cluster.usage.entry((&usage.namespace, &usage.pod)).or_insert(usage);
+            if usage.time > newest.time {
+                *newest = usage;
+            }
+        }
+        cluster.workloads = cluster.assemble_workloads();
+        cluster
+    }
+
+    fn assemble_workloads(&self) -> Vec<Workload<'a>> {
+        let snapshot = self.snapshot;
+        let mut parts: BTreeMap<&WorkloadRef, (Option<&Controller>, Vec<&Pod>)> = BTreeMap::new();
+        for controller in snapshot.controllers.iter().filter(|own| ownership::is_workload(own)) {
+            parts.entry(&controller.id).or_default().0 = Some(controller);
+        }
+        for pod in &snapshot.pods {
+            parts.entry(&pod.workload).or_default().1.push(pod);
+        }
+        let target = |namespace: &str, owner: &Owner| WorkloadRef::new(namespace, &owner.kind, &owner.name);
+        let hpas: HashMap<_, _> = snapshot.hpas.iter().map(|hpa| (target(&hpa.namespace, &hpa.target), hpa)).collect();
+        let vpas: HashMap<_, _> = snapshot.vpas.iter().map(|vpa| (target(&vpa.namespace, &vpa.target), vpa)).collect();
+        let assemble = |(id, (controller, mut pods)): (&'a WorkloadRef, (Option<&'a Controller>, Vec<&'a Pod>))| {
+            pods.sort_by(|a, b| b.created.cmp(&a.created).then_with(|| a.name.cmp(&b.name)));
+            let next_pod = match controller.and_then(|own| own.template.as_deref()) {
+                Some(template) => Arc::new(self.with_defaults(&id.namespace, template)),
+                None => Arc::clone(&pods.iter().find(|pod| !pod.is_finished()).or(pods.first())?.template),
+            };
+            Some(Workload { id, controller, pods, next_pod, hpa: hpas.get(id).copied(), vpa: vpas.get(id).copied() })
+        };
+        parts.into_iter().filter_map(assemble).collect()
+    }
+
+    /// The template as the API server would store a pod made from it in this namespace.
+    pub fn with_defaults(&self, namespace: &str, template: &PodTemplate) -> PodTemplate {
+        let mut template = template.clone();
+        defaults::apply(&mut template.spec, self.limit_ranges(namespace), &self.snapshot.priority_classes);
+        template
+    }
+
+    /// The time of the scan, which is "now" to every rule.
+    pub fn now(&self) -> Time {
+        self.snapshot.header.taken_at
+    }
+
+    pub fn coverage(&self) -> &'a Coverage {
+        &self.snapshot.header.coverage
+    }
+
+    pub fn workload(&self, id: &WorkloadRef) -> Option<&Workload<'a>> {
+        let index = self.workloads.binary_search_by(|workload| workload.id.cmp(id)).ok()?;
+        self.workloads.get(index)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&'a Node> {
+        self.nodes.get(name).copied()
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&'a Namespace> {
+        self.namespaces.get(name).copied()
+    }
+
+    pub fn limit_ranges(&self, namespace: &str) -> &[&'a LimitRange] {
+        self.limit_ranges.get(namespace).map_or(&[], Vec::as_slice)
+    }
+
+    /// The newest reading. Metrics carry no uid, so one from before the pod existed is its namesake's.
+    pub fn usage(&self, pod: &Pod) -> Option<&'a PodUsage> {
+        let usage = *self.usage.get(&(pod.namespace.as_str(), pod.name.as_str()))?;
+        pod.created.is_none_or(|created| usage.time >= created).then_some(usage)
+    }
+}
+
+impl<'a> Workload<'a> {
+    /// Its pods that are not Succeeded or Failed, newest first.
+    pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + Clone {
+        self.pods.iter().copied().filter(|pod| !pod.is_finished())
+    }
+
+    /// What runs now, injected containers included: its newest live pod's template, else `next_pod`.
+    pub fn running(&self) -> &Arc<PodTemplate> {
+        self.live_pods().next().map_or(&self.next_pod, |pod| &pod.template)
+    }
+
+    /// Whether it has pods or can get some. Rules have nothing to say about the rest.
+    pub fn is_active(&self) -> bool {
+        self.controller.is_some_and(|own| !own.finished && !own.deleting) || self.live_pods().next().is_some()
+    }
+
+    /// An annotation of the controller, else of its pods.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata(key, |controller| &controller.annotations, |template| &template.annotations)
+    }
+
+    /// A label of the controller, else of its pods.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata(key, |controller| &controller.labels, |template| &template.labels)
+    }
+
+    fn metadata(&self, key: &str, own: fn(&Controller) -> &Labels, pods: fn(&PodTemplate) -> &Labels) -> Option<&str> {
+        let on_controller = self.controller.and_then(|controller| own(controller).get(key));
+        let on_pods = || pods(&self.next_pod).get(key).or_else(|| pods(self.running()).get(key));
+        on_controller.or_else(on_pods).map(String::as_str)
+    }
+}

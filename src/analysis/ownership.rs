@@ -1,0 +1,169 @@
+//! Finds each pod's workload: the top of its chain of owners, or its group of one-off pods.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use crate::model::{Controller, Owner, Pod, Snapshot, WorkloadRef, kind};
+
+/// Owners that outlive their pods and that people edit. The climb stops at them even if an operator
+/// owns them in turn, since they hold the template.
+const LASTING: [&str; 5] = [kind::DEPLOYMENT, kind::STATEFUL_SET, kind::DAEMON_SET, kind::CRON_JOB, kind::ROLLOUT];
+
+/// Sets of labels that group short-lived pods. The first set whose first label a pod has applies.
+pub fn default_one_off_labels() -> Vec<Vec<String>> {
+    let sets: [&[&str]; 9] = [
+        &["dag_id", "task_id"],
+        &["spark-app-name", "spark-role"],
+        &["workflows.argoproj.io/cron-workflow"],
+        &["workflows.argoproj.io/workflow-template"],
+        &["tekton.dev/pipeline", "tekton.dev/pipelineTask"],
+        &["tekton.dev/task"],
+        &["actions.github.com/scale-set-name"],
+        &["project.runner.gitlab.com/name"],
+        &["jenkins/label"],
+    ];
+    sets.iter().map(|set| set.iter().map(|&label| label.to_owned()).collect()).collect()
+}
+
+/// Fills [`Pod::workload`] for every pod.
+pub fn resolve(snapshot: &mut Snapshot, one_off_labels: &[Vec<String>]) {
+    let owners = Owners::new(&snapshot.controllers, one_off_labels);
+    let mut shared: HashSet<Arc<WorkloadRef>> = HashSet::new();
+    for pod in &mut snapshot.pods {
+        let workload = owners.workload_of(pod);
+        pod.workload = shared.get(&workload).cloned().unwrap_or_else(|| {
+            let workload = Arc::new(workload);
+            shared.insert(Arc::clone(&workload));
+            workload
+        });
+    }
+}
+
+/// Whether this controller is a workload itself, and not a step towards one.
+pub fn is_workload(controller: &Controller) -> bool {
+    controller.owner.is_none() || LASTING.contains(&controller.id.kind.as_str())
+}
+
+/// Whether the workload is expected to end, so that its findings expire instead of being fixed.
+pub fn is_one_off(workload: &WorkloadRef) -> bool {
+    [kind::JOB, kind::POD, kind::ONE_OFF_PODS].contains(&workload.kind.as_str())
+}
+
+/// The CronJob that a Job of this name comes from: its name ends in minutes since 1970.
+pub fn cron_job_of(job: &str) -> Option<&str> {
+    let (stem, minutes) = job.rsplit_once('-')?;
+    // Not any eight digits: `backup-20261225` is a date, and as minutes would be in 2008.
+    (25_000_000..60_000_000).contains(&minutes.parse::<u64>().ok()?).then_some(stem)
+}
+
+struct Owners<'a> {
+    controllers: HashMap<(&'a str, &'a str, &'a str), &'a Controller>,
+    one_off_labels: &'a [Vec<String>],
+}
+
+impl<'a> Owners<'a> {
+    fn new(controllers: &'a [Controller], one_off_labels: &'a [Vec<String>]) -> Self {
+        let keyed = controllers.iter().map(|own| ((&*own.id.namespace, &*own.id.kind, &*own.id.name), own));
+        Self { controllers: keyed.collect(), one_off_labels }
+    }
+
+    fn workload_of(&self, pod: &Pod) -> WorkloadRef {
+        let named = |kind, name| WorkloadRef::new(&pod.namespace, kind, name);
+        if pod.is_static {
+            let without_node = || pod.name.strip_suffix(pod.node.as_deref()?)?.strip_suffix('-');
+            return named(kind::STATIC_POD, without_node().unwrap_or(&pod.name));
+        }
+        let owner = pod.owner.as_ref().map(|owner| self.top_owner(pod, owner));
+        if let Some((kind, name)) = owner.filter(|(kind, _)| LASTING.contains(kind)) {
+            return named(kind, name);
+        }
+        if let Some(group) = self.group_by_labels(pod) {
+            return named(kind::ONE_OFF_PODS, &group);
+        }
+        let stem = pod.generate_name.as_deref().map(|name| name.trim_end_matches(['-', '.']));
+        match (owner, stem) {
+            (Some((kind, name)), _) => named(kind, name),
+            (None, Some(stem)) if !stem.is_empty() => named(kind::ONE_OFF_PODS, stem),
+            (None, _) => named(kind::POD, &pod.name),
+        }
+    }
+
+    /// The kind and name one step above a ReplicaSet or Job. If that object was not read, names tell.
+    fn top_owner<'b>(&'b self, pod: &'b Pod, owner: &'b Owner) -> (&'b str, &'b str) {
+        let itself = (owner.kind.as_str(), owner.name.as_str());
+        if let Some(controller) = self.controllers.get(&(pod.namespace.as_str(), itself.0, itself.1)) {
+            let above = controller.owner.as_ref().filter(|_| !is_workload(controller));
+            return above.map_or(itself, |above| (&above.kind, &above.name));
+        }
+        let without_hash = |label| owner.name.strip_suffix(pod.template.labels.get(label)?)?.strip_suffix('-');
+        let inferred = match itself.0 {
+            kind::REPLICA_SET => without_hash("pod-template-hash")
+                .map(|name| (kind::DEPLOYMENT, name))
+                .or_else(|| Some((kind::ROLLOUT, without_hash("rollouts-pod-template-hash")?))),
+            kind::JOB => cron_job_of(itself.1).map(|name| (kind::CRON_JOB, name)),
+            _ => None,
+        };
+        inferred.unwrap_or(itself)
+    }
+
+    fn group_by_labels(&self, pod: &Pod) -> Option<String> {
+        let labels = &pod.template.labels;
+        let has_first =
+            |set: &&Vec<String>| set.first().and_then(|key| labels.get(key)).is_some_and(|value| !value.is_empty());
+        let set = self.one_off_labels.iter().find(has_first)?;
+        let values: Vec<&str> = set.iter().filter_map(|key| labels.get(key).map(String::as_str)).collect();
+        Some(values.join("."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        fixtures::{labels, pod},
+        model::{PodSpec, PodTemplate},
+    };
+
+    fn owner(text: &str) -> Option<Owner> {
+        text.split_once('/').map(|(kind, name)| Owner { kind: kind.into(), name: name.into() })
+    }
+
+    fn workload(owned_by: &str, pod_labels: &str, controllers: Vec<Controller>) -> String {
+        let template = Arc::new(PodTemplate { labels: labels(pod_labels), ..PodTemplate::default() });
+        let generate_name = Some("task-".to_owned());
+        let pod = Pod { owner: owner(owned_by), template, generate_name, ..pod("task-x7k2p", PodSpec::default()) };
+        let mut snapshot = Snapshot { pods: vec![pod], controllers, ..Snapshot::default() };
+        resolve(&mut snapshot, &default_one_off_labels());
+        format!("{}/{}", snapshot.pods[0].workload.kind, snapshot.pods[0].workload.name)
+    }
+
+    #[test]
+    fn pods_alone_resolve_by_their_names_and_labels() {
+        for (owned_by, pod_labels, expected) in [
+            ("ReplicaSet/web-6d4b7", "pod-template-hash=6d4b7", "Deployment/web"),
+            ("ReplicaSet/web-6d4b7", "rollouts-pod-template-hash=6d4b7", "Rollout/web"),
+            ("ReplicaSet/web-v2", "", "ReplicaSet/web-v2"),
+            ("Job/sitemap-29969451", "", "CronJob/sitemap"),
+            ("Job/backup-20261225", "", "Job/backup-20261225"),
+            ("StatefulSet/airflow", "dag_id=etl", "StatefulSet/airflow"),
+            ("", "dag_id=etl task_id=load", "OneOffPods/etl.load"),
+            ("Pod/driver", "spark-app-name=pi spark-role=executor", "OneOffPods/pi.executor"),
+            ("", "", "OneOffPods/task"),
+        ] {
+            assert_eq!(workload(owned_by, pod_labels, vec![]), expected);
+        }
+    }
+
+    #[test]
+    fn a_listed_owner_is_believed_over_its_name() {
+        let job = |name, owned_by| Controller {
+            id: WorkloadRef::new("shop", kind::JOB, name),
+            owner: owner(owned_by),
+            ..Controller::default()
+        };
+        assert_eq!(workload("Job/manual", "", vec![job("manual", "CronJob/sitemap")]), "CronJob/sitemap");
+        assert_eq!(workload("Job/run-29969451", "", vec![job("run-29969451", "")]), "Job/run-29969451");
+    }
+}

@@ -1,0 +1,1 @@
+//! The placement engine: which nodes the scheduler would accept for a pod.

@@ -1,0 +1,1 @@
+//! Reads past usage from Prometheus.

@@ -1,0 +1,1 @@
+//! Follows pods and events as they change.

@@ -1,0 +1,200 @@
+//! What a scan could not see. Without it, missing data would look healthy.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that a scan reads. Displays as kubectl names it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Input {
+    Pods,
+    Nodes,
+    PriorityClasses,
+    Namespaces,
+    Events,
+    Deployments,
+    ReplicaSets,
+    StatefulSets,
+    DaemonSets,
+    Jobs,
+    CronJobs,
+    HorizontalPodAutoscalers,
+    LimitRanges,
+    PersistentVolumes,
+    PersistentVolumeClaims,
+    PodMetrics,
+    /// An add-on: no gap where it is not installed.
+    NodePools,
+    /// An add-on: no gap where it is not installed.
+    VerticalPodAutoscalers,
+    /// No gap unless it was asked for.
+    Prometheus,
+}
+
+impl Input {
+    pub fn is_namespaced(self) -> bool {
+        use Input::*;
+        !matches!(self, Nodes | PriorityClasses | Namespaces | PersistentVolumes | NodePools)
+    }
+
+    /// The input that lists objects of this workload kind, if one does.
+    pub fn of_kind(workload_kind: &str) -> Option<Self> {
+        use super::kind;
+        Some(match workload_kind {
+            kind::DEPLOYMENT => Self::Deployments,
+            kind::REPLICA_SET => Self::ReplicaSets,
+            kind::STATEFUL_SET => Self::StatefulSets,
+            kind::DAEMON_SET => Self::DaemonSets,
+            kind::JOB => Self::Jobs,
+            kind::CRON_JOB => Self::CronJobs,
+            kind::NODE => Self::Nodes,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Coverage {
+    /// The namespaces that the scan was limited to. Empty means all.
+    pub namespaces: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// The first [`Coverage::NAMED_SKIPS`] malformed objects.
+    pub skipped: Vec<Skipped>,
+    pub skipped_count: usize,
+}
+
+/// An input that is absent from the snapshot. A list that failed half-way is dropped whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    pub input: Input,
+    /// `None` for everywhere.
+    pub namespace: Option<String>,
+    pub reason: String,
+}
+
+/// An object that could not be understood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub kind: String,
+    /// Empty if it has none, or none could be read.
+    pub namespace: String,
+    pub name: String,
+    /// Never quotes a value that is not kept.
+    pub reason: String,
+}
+
+impl Coverage {
+    pub const NAMED_SKIPS: usize = 100;
+
+    pub fn add_gap(&mut self, input: Input, namespace: Option<&str>, reason: impl Into<String>) {
+        self.gaps.push(Gap { input, namespace: namespace.map(str::to_owned), reason: reason.into() });
+    }
+
+    pub fn skip(&mut self, object: Skipped) {
+        self.skipped_count += 1;
+        if self.skipped.len() < Self::NAMED_SKIPS {
+            self.skipped.push(object);
+        }
+    }
+
+    pub fn in_scope(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
+    }
+
+    /// Whether this input was read for this namespace. The empty namespace asks for all of them.
+    pub fn covers(&self, input: Input, namespace: &str) -> bool {
+        let hides = |gap: &Gap| namespace.is_empty() || gap.namespace.as_deref().is_none_or(|own| own == namespace);
+        (!input.is_namespaced() || self.in_scope(namespace))
+            && !self.gaps.iter().any(|gap| gap.input == input && hides(gap))
+    }
+
+    pub fn covers_everywhere(&self, input: Input) -> bool {
+        self.covers(input, "")
+    }
+
+    /// Whether an object that is absent from this namespace may just have been skipped.
+    pub fn may_have_skipped(&self, namespace: &str) -> bool {
+        self.skipped_count > self.skipped.len()
+            || self.skipped.iter().any(|object| object.namespace.is_empty() || object.namespace == namespace)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.namespaces.is_empty() && self.gaps.is_empty() && self.skipped_count == 0
+    }
+
+    /// One sentence for each thing that was not seen; gaps with one cause share theirs.
+    pub fn sentences(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if !self.namespaces.is_empty() {
+            sentences.push(format!("Only these namespaces were scanned: {}.", super::text::list(&self.namespaces, 8)));
+        }
+        let mut causes: Vec<(&Gap, Vec<Input>)> = Vec::new();
+        for gap in &self.gaps {
+            match causes
+                .iter_mut()
+                .find(|(first, _)| (&first.reason, &first.namespace) == (&gap.reason, &gap.namespace))
+            {
+                Some((_, inputs)) => inputs.push(gap.input),
+                None => causes.push((gap, vec![gap.input])),
+            }
+        }
+        for (gap, inputs) in causes {
+            let place = gap.namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+            let inputs = super::text::list(&inputs, usize::MAX);
+            sentences.push(format!("No {inputs}{place}: {}.", gap.reason.trim_end_matches('.')));
+        }
+        if self.skipped_count > 0 {
+            let count = super::text::count(self.skipped_count, "malformed object");
+            sentences.push(format!("Skipped {count}: {}.", super::text::list(&self.skipped, 3)));
+        }
+        sentences
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{} ({})", self.kind, self.namespace, self.name, self.reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scoped_scan_covers_its_namespaces_and_cluster_wide_kinds() {
+        let mut coverage = Coverage { namespaces: vec!["shop".into(), "mail".into()], ..Coverage::default() };
+        coverage.add_gap(Input::Events, Some("mail"), "forbidden");
+        assert!(coverage.covers(Input::Events, "shop"));
+        assert!(!coverage.covers(Input::Events, "mail"));
+        assert!(!coverage.covers(Input::Pods, "other"));
+        assert!(!coverage.covers_everywhere(Input::Pods));
+        assert!(coverage.covers_everywhere(Input::Nodes));
+    }
+
+    #[test]
+    fn gaps_with_one_cause_share_a_sentence() {
+        let mut coverage = Coverage::default();
+        coverage.add_gap(Input::Nodes, None, "not in the dump");
+        coverage.add_gap(Input::Jobs, None, "not in the dump");
+        assert_eq!(coverage.sentences(), ["No nodes and jobs: not in the dump."]);
+    }
+}

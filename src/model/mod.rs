@@ -1,0 +1,91 @@
+//! Small own types for what is read from a cluster and concluded about it. No I/O, no clock.
+//!
+//! A [`Snapshot`] holds [`Object`]s. Pods and controllers share their [`PodTemplate`]s. The serde
+//! form of these types is both the push format and the stored form, so a field may be added with a
+//! default, but not renamed.
+
+mod coverage;
+mod event;
+mod finding;
+pub mod history;
+pub mod incident;
+mod node;
+mod objects;
+mod placement;
+mod pod;
+mod quantity;
+mod resources;
+mod selector;
+mod snapshot;
+mod spec;
+pub mod text;
+mod workload;
+
+pub use coverage::*;
+pub use event::*;
+pub use finding::*;
+pub use node::*;
+pub use objects::*;
+pub use placement::*;
+pub use pod::*;
+pub use quantity::*;
+pub use resources::*;
+pub use selector::*;
+pub use snapshot::*;
+pub use spec::*;
+pub use workload::*;
+
+/// An instant in UTC.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Keeps defaults out of the serde form, which most fields hold most of the time.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An enum of the API that keeps a value it does not know, so that `check` can quote the typo.
+macro_rules! open_enum {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident),+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        #[serde(from = "String", into = "String")]
+        pub enum $name {
+            $($variant,)+
+            Unknown(String),
+        }
+
+        impl $name {
+            /// The values that the API accepts.
+            pub const KNOWN: &[&str] = &[$(stringify!($variant)),+];
+
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$variant => stringify!($variant),)+
+                    Self::Unknown(text) => text,
+                }
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                match text.as_str() {
+                    $(stringify!($variant) => Self::$variant,)+
+                    _ => Self::Unknown(text),
+                }
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.as_str().to_owned()
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+pub(crate) use open_enum;

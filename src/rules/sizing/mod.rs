@@ -1,0 +1,5 @@
+//! Rules about requests and limits.
+
+use super::Rule;
+
+pub const RULES: &[&Rule] = &[];
