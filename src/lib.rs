@@ -6,4 +6,7 @@ pub mod collect;
 #[cfg(test)]
 mod fixtures;
 pub mod model;
+pub mod push;
 pub mod rules;
+pub mod secret;
+pub mod server;
