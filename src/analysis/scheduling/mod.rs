@@ -1,1 +1,26 @@
-//! The placement engine: which nodes the scheduler would accept for a pod.
+//! Where a pod can run, as kube-scheduler would decide it, and why not elsewhere.
+//!
+//! An [`Engine`] indexes nodes and pods once. A [`Trial`] puts one [`Candidate`] through the
+//! [`filters`], under what it is told to [`Assume`]. The [`Verdict`] holds, for each rule, the set of
+//! nodes that pass it; funnels, conflicts and fixes are all derived from those sets.
+
+pub mod candidate;
+pub mod describe;
+mod eligible;
+mod engine;
+pub mod filters;
+#[cfg(test)]
+pub(crate) mod fixtures;
+mod node_index;
+mod node_set;
+mod pod_index;
+pub mod satisfy;
+mod verdict;
+
+pub use candidate::Candidate;
+pub use eligible::Eligibility;
+pub use engine::{Assume, Engine, Presence, Trial};
+pub use node_index::{Domain, HOSTNAME, NodeIndex, Topology};
+pub use node_set::NodeSet;
+pub use pod_index::{Group, Likeness, PodIndex, Resident, pod_terms};
+pub use verdict::{Blocker, Check, ClaimFault, Constraint, Step, Verdict};

@@ -1,0 +1,180 @@
+//! Required pod affinity and anti-affinity, the candidate's own and that of pods already placed.
+
+use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
+
+use crate::{
+    analysis::scheduling::{
+        Assume, Blocker, Candidate, Constraint, Engine, Group, NodeSet, Presence, Resident, Step, Trial, Verdict,
+    },
+    model::{Input, LabelSelector, Labels, PodAffinityTerm},
+};
+
+/// These releases also test an incoming pod's `namespaceSelector` against no labels at all
+/// (kubernetes#141526), so a purely negative one selects every namespace.
+const LAX_NAMESPACE_SELECTORS: RangeInclusive<u32> = 34..=36;
+
+/// The pods that one term is about.
+pub struct Targets<'t, 'a> {
+    engine: &'t Engine<'a>,
+    pub term: &'t PodAffinityTerm,
+    selector: Option<Cow<'t, LabelSelector>>,
+    home: &'a str,
+    every_namespace: bool,
+}
+
+impl<'t, 'a> Targets<'t, 'a> {
+    pub fn of(engine: &'t Engine<'a>, candidate: &Candidate<'a>, term: &'t PodAffinityTerm) -> Self {
+        let is_lax = LAX_NAMESPACE_SELECTORS.contains(&engine.minor_version);
+        let selects_all = |own: &LabelSelector| own.is_empty() || (is_lax && own.matches(&Labels::new()));
+        let every_namespace = term.namespace_selector.as_ref().is_some_and(selects_all);
+        Self { engine, term, selector: candidate.selector_of(term), home: candidate.namespace(), every_namespace }
+    }
+
+    fn of_resident(engine: &'t Engine<'a>, group: &Group<'a>, term: &'a PodAffinityTerm) -> Self {
+        let selector = term.selector.as_ref().map(Cow::Borrowed);
+        Self { engine, term, selector, home: group.namespace, every_namespace: false }
+    }
+
+    pub fn include(&self, namespace: &str, labels: &Labels) -> bool {
+        self.reach(namespace) && self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+
+    pub fn include_candidate(&self, candidate: &Candidate) -> bool {
+        self.include(candidate.namespace(), candidate.labels())
+    }
+
+    pub fn reach(&self, namespace: &str) -> bool {
+        let by_labels = |selector: &LabelSelector| match self.engine.cluster.namespace(namespace) {
+            Some(known) => selector.matches(&known.labels),
+            None => selector.matches(&Labels::from([("kubernetes.io/metadata.name".into(), namespace.into())])),
+        };
+        if self.is_local() {
+            return namespace == self.home;
+        }
+        self.every_namespace
+            || self.term.namespaces.iter().any(|listed| listed == namespace)
+            || self.term.namespace_selector.as_ref().is_some_and(by_labels)
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.term.namespaces.is_empty() && self.term.namespace_selector.is_none()
+    }
+
+    pub fn groups(&self) -> Vec<&'t Group<'a>> {
+        let Some(selector) = &self.selector else { return Vec::new() };
+        let mut groups = self.engine.pods.matching(selector, self.is_local().then_some(self.home));
+        groups.retain(|group| self.reach(group.namespace));
+        groups
+    }
+
+    /// Whether the scan saw every pod that the term can select.
+    pub fn were_scanned(&self) -> bool {
+        let coverage = self.engine.cluster.coverage();
+        let saw = |namespace: &str| coverage.covers(Input::Pods, namespace) && !coverage.may_have_skipped(namespace);
+        match &self.term.namespace_selector {
+            Some(_) => coverage.covers_everywhere(Input::Pods) && !self.lack_namespace_labels(),
+            None if self.is_local() => saw(self.home),
+            None => self.term.namespaces.iter().all(|namespace| saw(namespace)),
+        }
+    }
+
+    fn lack_namespace_labels(&self) -> bool {
+        self.term.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
+            && !self.engine.cluster.coverage().covers_everywhere(Input::Namespaces)
+    }
+}
+
+pub(super) fn filter<'a>(trial: Trial<'_, 'a>, verdict: &mut Verdict<'a>) {
+    attraction(trial, verdict);
+    for (position, term) in trial.candidate.spec().affinity.anti_required.iter().enumerate() {
+        let targets = Targets::of(trial.engine, trial.candidate, term);
+        note_unknown_namespaces(&targets, Step::AntiAffinity, verdict);
+        let residents = placed(trial, &targets.groups(), &term.topology_key);
+        let passes = domains_of(trial, &term.topology_key, &residents).inverted();
+        let blockers = residents.into_iter().map(|resident| Blocker { resident, term: None }).collect();
+        verdict.add_with_blockers(Constraint::AntiAffinity(position), passes, blockers);
+    }
+    repulsion(trial, verdict);
+}
+
+fn attraction<'a>(trial: Trial<'_, 'a>, verdict: &mut Verdict<'a>) {
+    let (nodes, candidate) = (trial.nodes(), trial.candidate);
+    let terms = &candidate.spec().affinity.pod_required;
+    let all_targets: Vec<_> = terms.iter().map(|term| Targets::of(trial.engine, candidate, term)).collect();
+    let Some(first) = all_targets.first() else { return };
+    let mut partners = first.groups();
+    partners.retain(|group| all_targets.iter().all(|targets| targets.include(group.namespace, &group.template.labels)));
+    // A partner that will end one day still attracts; one that is only nominated does not yet.
+    let trial = Trial { assume: Assume { settled: false, ..trial.assume }, ..trial };
+    let (mut near_partners, mut with_keys, mut is_first) = (nodes.all(), nodes.all(), true);
+    for targets in &all_targets {
+        let key = &targets.term.topology_key;
+        let mut residents = placed(trial, &partners, key);
+        residents.retain(|resident| resident.pod.node.is_some());
+        is_first &= residents.is_empty();
+        near_partners = near_partners.and(&domains_of(trial, key, &residents));
+        with_keys = with_keys.and(&nodes.topology(key).nodes);
+        note_unknown_namespaces(targets, Step::PodAffinity, verdict);
+        if !targets.were_scanned() {
+            verdict.doubtful.push(Step::PodAffinity);
+        }
+    }
+    let may_be_first = is_first && all_targets.iter().all(|targets| targets.include_candidate(candidate));
+    verdict.add(Constraint::PodAffinity, if may_be_first { with_keys } else { near_partners });
+}
+
+/// Symmetry: a placed pod's anti-affinity also keeps newcomers away from it.
+fn repulsion<'a>(trial: Trial<'_, 'a>, verdict: &mut Verdict<'a>) {
+    let (engine, candidate) = (trial.engine, trial.candidate);
+    let mut by_key: BTreeMap<&str, Vec<Resident>> = BTreeMap::new();
+    let mut blockers = Vec::new();
+    for (group, term) in engine.pods.anti_terms_near(candidate.namespace(), candidate.labels()) {
+        let targets = Targets::of_resident(engine, group, term);
+        if targets.selector.as_ref().is_some_and(|selector| selector.matches(candidate.labels())) {
+            note_unknown_namespaces(&targets, Step::AntiAffinity, verdict);
+        }
+        if targets.include_candidate(candidate) {
+            let residents = placed(trial, &[group], &term.topology_key);
+            blockers.extend(residents.iter().map(|&resident| Blocker { resident, term: Some(term) }));
+            by_key.entry(&term.topology_key).or_default().extend(residents);
+        }
+    }
+    let passes = by_key.iter().fold(engine.nodes.all(), |left, (key, own)| left.without(&domains_of(trial, key, own)));
+    verdict.add_with_blockers(Constraint::Repelled, passes, blockers);
+}
+
+/// The groups' pods that count in this trial and whose node has the key.
+fn placed<'a>(trial: Trial<'_, 'a>, groups: &[&Group<'a>], key: &str) -> Vec<Resident<'a>> {
+    let keyed = &trial.nodes().topology(key).nodes;
+    let residents = groups.iter().flat_map(|group| &group.residents).copied();
+    residents.filter(|own| keyed.contains(own.node) && trial.presence(own) != Presence::Absent).collect()
+}
+
+/// The nodes that, when they are judged, share a domain with one of these pods.
+fn domains_of(trial: Trial, key: &str, residents: &[Resident]) -> NodeSet {
+    let (nodes, topology) = (trial.nodes(), trial.nodes().topology(key));
+    // For each occupied domain, the node that holds all its pods, if they can be preempted there.
+    let mut occupied: BTreeMap<usize, Option<usize>> = BTreeMap::new();
+    let mut nominated = nodes.none();
+    for resident in residents {
+        let Some(domain) = topology.domain_of(resident.node) else { continue };
+        let clearable = match trial.presence(resident) {
+            Presence::OnlyForItsNode => {
+                nominated.set(resident.node, true);
+                continue;
+            }
+            presence => (presence == Presence::ExceptForItsNode).then_some(resident.node),
+        };
+        let known = occupied.entry(domain).or_insert(clearable);
+        *known = known.filter(|_| *known == clearable);
+    }
+    let cleared = nodes.none().with(occupied.values().flatten().copied());
+    nodes.union(occupied.keys().map(|&domain| &topology.domains[domain])).without(&cleared).or(&nominated)
+}
+
+fn note_unknown_namespaces(targets: &Targets, step: Step, verdict: &mut Verdict) {
+    if targets.lack_namespace_labels() {
+        verdict.doubtful.push(step);
+        verdict.caveat("The scan has no namespaces, so a `namespaceSelector` sees only their names.".to_owned());
+    }
+}

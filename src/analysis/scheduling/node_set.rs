@@ -1,0 +1,62 @@
+//! Sets of nodes as bits, so that a filter costs a few words however many nodes there are.
+
+use fixedbitset::FixedBitSet;
+
+/// Holds positions in one [`super::NodeIndex`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeSet(FixedBitSet);
+
+impl NodeSet {
+    pub(super) fn none(size: usize) -> Self {
+        Self(FixedBitSet::with_capacity(size))
+    }
+
+    pub fn inverted(mut self) -> Self {
+        self.0.toggle_range(..);
+        self
+    }
+
+    pub fn and(mut self, other: &Self) -> Self {
+        self.0.intersect_with(&other.0);
+        self
+    }
+
+    pub fn or(mut self, other: &Self) -> Self {
+        self.0.union_with(&other.0);
+        self
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        self.0.difference_with(&other.0);
+        self
+    }
+
+    pub fn with(mut self, nodes: impl IntoIterator<Item = usize>) -> Self {
+        self.0.extend(nodes);
+        self
+    }
+
+    pub fn set(&mut self, node: usize, member: bool) {
+        self.0.set(node, member);
+    }
+
+    pub fn contains(&self, node: usize) -> bool {
+        self.0.contains(node)
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        !self.0.is_disjoint(&other.0)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.count_ones(..)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_clear()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.0.ones()
+    }
+}
