@@ -1,0 +1,108 @@
+//! Turns the JSON of one API object into the model. Scans, dumps, watches and manifests all pass here.
+//!
+//! Each submodule declares the fields that are read; everything else is passed over unparsed.
+
+mod controller;
+mod event;
+mod field;
+mod kinds;
+mod malformed;
+mod meta;
+mod node;
+mod objects;
+mod placement;
+mod pod;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use kinds::ApiResource;
+pub use malformed::skipped;
+use serde::Deserialize;
+
+use crate::model::{Input, Object, Skipped, TemplatePool, Time, WorkloadRef};
+
+/// Holds every distinct template that it has seen, so a long watch should renew it now and then.
+#[derive(Debug)]
+pub struct Converter {
+    annotation_keys: Vec<String>,
+    default_namespace: String,
+    templates: TemplatePool,
+    unresolved: Arc<WorkloadRef>,
+    newest: Option<Time>,
+}
+
+impl Converter {
+    /// `annotation_keys` are kept beside the built-in allow-list.
+    pub fn new(annotation_keys: &[String]) -> Self {
+        Self {
+            annotation_keys: annotation_keys.to_vec(),
+            default_namespace: "default".to_owned(),
+            templates: TemplatePool::default(),
+            unresolved: Arc::default(),
+            newest: None,
+        }
+    }
+
+    /// Where objects that name no namespace belong.
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        Self { default_namespace: namespace.to_owned(), ..self }
+    }
+
+    /// The newest creation, status, event or metrics time so far, dropped events included.
+    pub fn newest(&self) -> Option<Time> {
+        self.newest
+    }
+
+    /// `None` for an event that no report reads.
+    pub fn convert(&mut self, resource: &ApiResource, json: &[u8]) -> Result<Option<Object>, Skipped> {
+        match resource.input {
+            Some(Input::Pods) => self.read(json, Self::pod),
+            Some(Input::Events) => self.read(json, Self::event),
+            Some(Input::Nodes) => self.read(json, Self::node),
+            Some(Input::NodePools) => self.read(json, Self::node_pool),
+            Some(Input::Namespaces) => self.read(json, Self::namespace),
+            Some(Input::PriorityClasses) => self.read(json, Self::priority_class),
+            Some(Input::HorizontalPodAutoscalers) => self.read(json, Self::hpa),
+            Some(Input::VerticalPodAutoscalers) => self.read(json, Self::vpa),
+            Some(Input::LimitRanges) => self.read(json, Self::limit_range),
+            Some(Input::PersistentVolumes) => self.read(json, Self::volume),
+            Some(Input::PersistentVolumeClaims) => self.read(json, Self::claim),
+            Some(Input::PodMetrics) => self.read(json, Self::usage),
+            _ => self.read(json, |converter, api| converter.controller(resource.kind, api)),
+        }
+        .map_err(|reason| skipped(Some(resource), json, reason))
+    }
+
+    fn read<'a, Api: Deserialize<'a>, Made: Into<Option<Object>>>(
+        &mut self,
+        json: &'a [u8],
+        convert: impl FnOnce(&mut Self, Api) -> Result<Made, &'static str>,
+    ) -> Result<Option<Object>, String> {
+        // One check of the whole is faster than serde's check of each string.
+        let parsed = match str::from_utf8(json) {
+            Ok(text) => serde_json::from_str(text),
+            Err(_) => serde_json::from_slice(json),
+        };
+        let api = parsed.map_err(|_| malformed::reason::<Api>(json))?;
+        Ok(convert(self, api)?.into())
+    }
+
+    /// Fills in what a manifest may leave out.
+    fn identify<'a>(&mut self, mut meta: meta::Meta<'a>) -> Result<meta::Meta<'a>, &'static str> {
+        if meta.name.is_empty() {
+            meta.name = meta.generate_name.trim_end_matches('-').to_owned();
+        }
+        if meta.namespace.is_empty() {
+            meta.namespace.clone_from(&self.default_namespace);
+        }
+        self.saw(meta.creation_timestamp.0);
+        if meta.name.is_empty() { Err("it has no name") } else { Ok(meta) }
+    }
+
+    fn saw(&mut self, time: Option<Time>) {
+        self.newest = self.newest.max(time);
+    }
+}

@@ -1,0 +1,148 @@
+//! Finds the Kubernetes objects in files as people save them, holding one object at a time.
+//!
+//! [`text`] unpacks and decodes, `chatter` passes over what is not data, [`json`] or `yaml` cuts the
+//! rest into pieces, and `typed` gives each piece its kind.
+
+mod chatter;
+mod error;
+pub mod json;
+pub mod text;
+mod typed;
+mod window;
+mod yaml;
+
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+pub use error::{FileError, Problem};
+
+use super::convert::ApiResource;
+
+/// Far above what a cluster produces: etcd refuses an object of more than 1.5 MiB.
+pub mod limits {
+    /// Of one object, with YAML aliases expanded. A file may hold any number of objects.
+    pub const OBJECT_BYTES: usize = 16 << 20;
+    pub const DEPTH: usize = 200;
+    /// In one YAML object with its aliases expanded, and under all anchors of one document.
+    pub const YAML_VALUES: usize = 500_000;
+}
+
+/// What a file holds, in its order. Objects of unknown kinds are left out.
+pub enum Found<'a> {
+    Object {
+        resource: &'static ApiResource,
+        json: &'a [u8],
+        line: usize,
+    },
+    /// Something in an object's place that has no kind.
+    Kindless {
+        json: &'a [u8],
+        line: usize,
+    },
+    /// The end of a list of one kind. `head` is the list without its items.
+    List {
+        kind: &'a str,
+        resource: Option<&'static ApiResource>,
+        items: usize,
+        head: &'a [u8],
+    },
+}
+
+/// JSON text, whatever the file's format. A list's start and end carry its other fields so far.
+enum Piece<'a> {
+    Document { json: &'a [u8], line: usize },
+    ListStart(&'a [u8]),
+    Item { json: &'a [u8], line: usize },
+    ListEnd(&'a [u8]),
+}
+
+type Sink<'a> = &'a mut dyn FnMut(Piece) -> Result<(), Problem>;
+
+/// Reads UTF-8 JSON or YAML.
+pub fn read(source: impl Read, found: &mut dyn FnMut(Found)) -> Result<(), Problem> {
+    let mut window = window::Window::new(source);
+    let mut typer = typed::Typer::new(found);
+    let sink: Sink = &mut |piece| typer.accept(piece);
+    match chatter::find_data(&mut window)? {
+        chatter::Format::Json => json::split(&mut window, sink)?,
+        chatter::Format::Yaml => yaml::split(&mut window, sink)?,
+    }
+    typer.finish()
+}
+
+/// The token with which a list goes on, given its `head`.
+pub fn continue_token(head: &[u8]) -> Option<String> {
+    list_metadata(head, "continue")
+}
+
+/// A string in the `metadata` of a list's `head`, unless it is empty.
+pub fn list_metadata(head: &[u8], key: &str) -> Option<String> {
+    let (_, metadata) = json::members(head).find(|(own, _)| *own == b"metadata")?;
+    let (_, value) = json::members(metadata).find(|(own, _)| *own == key.as_bytes())?;
+    serde_json::from_slice(value).ok().filter(|text: &String| !text.is_empty())
+}
+
+/// One file to read.
+pub struct Source {
+    pub path: PathBuf,
+    /// It was found in a folder, where files of other kinds may lie.
+    pub in_folder: bool,
+}
+
+impl Source {
+    /// The files at these paths, a folder's in the order of their names. `-` is stdin.
+    pub fn all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>, FileError> {
+        let mut sources = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            if path != Path::new("-") && path.is_dir() {
+                walk(path, &mut sources)?;
+            } else {
+                sources.push(Self { path: path.to_owned(), in_folder: false });
+            }
+        }
+        Ok(sources)
+    }
+
+    /// As messages name it.
+    pub fn name(&self) -> String {
+        name_of(&self.path)
+    }
+
+    /// Whether its name says that it is JSON or YAML.
+    pub fn is_named_as_data(&self) -> bool {
+        let name = self.path.to_string_lossy().to_lowercase();
+        let name = name.strip_suffix(".gz").unwrap_or(&name);
+        [".json", ".yaml", ".yml"].iter().any(|ending| name.ends_with(ending))
+    }
+
+    pub fn read(&self, found: &mut dyn FnMut(Found)) -> Result<(), FileError> {
+        let content = text::open(&self.path).map_err(Problem::from);
+        content.and_then(|content| read(content, found)).map_err(|problem| FileError { file: self.name(), problem })
+    }
+}
+
+pub(super) fn name_of(path: &Path) -> String {
+    if path == Path::new("-") {
+        "stdin".to_owned()
+    } else {
+        crate::model::text::printable(&path.to_string_lossy()).into_owned()
+    }
+}
+
+fn walk(folder: &Path, sources: &mut Vec<Source>) -> Result<(), FileError> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = entries.map_err(|error| FileError { file: name_of(folder), problem: Problem::Io(error) })?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        // A link to a folder is not followed, since it may lead in a circle.
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            walk(&entry.path(), sources)?;
+        } else if entry.path().is_file() {
+            sources.push(Source { path: entry.path(), in_folder: true });
+        }
+    }
+    Ok(())
+}
