@@ -7,6 +7,7 @@ mod assemble;
 pub mod convert;
 pub mod dump;
 pub mod files;
+pub mod live;
 pub mod manifests;
 pub mod prometheus;
 pub mod watch;

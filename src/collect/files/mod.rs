@@ -73,16 +73,32 @@ pub fn read(source: impl Read, found: &mut dyn FnMut(Found)) -> Result<(), Probl
     typer.finish()
 }
 
-/// The token with which a list goes on, given its `head`.
-pub fn continue_token(head: &[u8]) -> Option<String> {
-    list_metadata(head, "continue")
+/// Reads one JSON list as the API serves it, and returns its `head`: the list without its items.
+pub fn read_list(source: impl Read, item: &mut dyn FnMut(&[u8])) -> Result<Vec<u8>, Problem> {
+    let mut last_head = None;
+    json::split(&mut window::Window::new(source), &mut |piece| {
+        match piece {
+            Piece::ListStart(_) => {}
+            Piece::Item { json, .. } => item(json),
+            Piece::ListEnd(head) | Piece::Document { json: head, .. } => last_head = Some(head.to_vec()),
+        }
+        Ok(())
+    })?;
+    let head = last_head.ok_or(Problem::CutShort)?;
+    let is_list = json::members(&head).any(|(key, value)| key == b"kind" && value.ends_with(b"List\""));
+    if is_list { Ok(head) } else { Err(Problem::NoObjects) }
 }
 
-/// A string in the `metadata` of a list's `head`, unless it is empty.
-pub fn list_metadata(head: &[u8], key: &str) -> Option<String> {
+/// The token with which a list goes on, given its `head`.
+pub fn continue_token(head: &[u8]) -> Option<String> {
+    list_metadata(head, "continue").filter(|token: &String| !token.is_empty())
+}
+
+/// A field in the `metadata` of a list's `head`.
+pub fn list_metadata<T: serde::de::DeserializeOwned>(head: &[u8], key: &str) -> Option<T> {
     let (_, metadata) = json::members(head).find(|(own, _)| *own == b"metadata")?;
     let (_, value) = json::members(metadata).find(|(own, _)| *own == key.as_bytes())?;
-    serde_json::from_slice(value).ok().filter(|text: &String| !text.is_empty())
+    serde_json::from_slice(value).ok()
 }
 
 /// One file to read.
