@@ -1,13 +1,29 @@
-//! Usage summaries, and the requests and limits that they call for.
+//! Advice on requests and limits. docs/sizing.md explains the method.
+//!
+//! Hours of usage fold into a [`Window`], which gives a container's [`Usage`]. [`Sizing`] holds a
+//! workload's values, usage and advice, and all that [`patch`] needs to say how to apply them.
 
-/// This module's section of the config file.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+mod advice;
+pub mod explain;
+pub mod fit;
+pub mod formula;
+mod hpa;
+mod limit_range;
+mod origin;
+pub mod patch;
+pub mod samples;
+mod settings;
+mod usage;
+mod values;
+mod workload;
 
-impl Settings {
-    /// Names the first key whose value cannot be used.
-    pub fn validate(&self) -> Result<(), String> {
-        Ok(())
-    }
-}
+pub use advice::{Advice, Basis, Confidence, Evidence, OomKill};
+pub use formula::after_oom_kill;
+pub use origin::{Injector, Manager, Source};
+pub use settings::{Prices, Settings};
+pub use usage::{DayUsage, LOOKBACK_DAYS, Usage, Window};
+pub use values::Values;
+pub use workload::{ContainerSizing, Sizing};
+
+#[cfg(test)]
+pub(crate) mod testing;

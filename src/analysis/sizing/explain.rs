@@ -1,0 +1,97 @@
+//! The reason for each advised value, in words.
+
+use super::{Basis, ContainerSizing, LOOKBACK_DAYS, Sizing, Usage, advice::CUT_DAYS};
+use crate::model::{history::WINDOW_DAYS, text};
+
+/// How much was measured: `13 days of Prometheus data`, `3 hours of scan samples`.
+pub fn coverage(hours: u32, usage: &Usage) -> String {
+    let source = if usage.continuous_hours * 2 > hours { "Prometheus data" } else { "scan samples" };
+    match hours {
+        ..=1 => format!("under an hour of {source}"),
+        2..48 => format!("{hours} hours of {source}"),
+        _ => format!("{} days of {source}", hours / 24),
+    }
+}
+
+/// The reasons that do not depend on which value is meant.
+fn common(basis: Basis) -> String {
+    match basis {
+        Basis::HeldShortHistory => format!("not cut before there are {CUT_DAYS} days of data"),
+        Basis::HeldSparse => "no limit is cut or set without Prometheus, since scans miss short peaks".to_owned(),
+        Basis::HeldOomKill => format!("not cut within {CUT_DAYS} days of an OOM kill"),
+        Basis::HeldThrottling => "not cut while it is throttled".to_owned(),
+        Basis::Throttling => "raised with the limit, which throttles it".to_owned(),
+        Basis::LimitRange => "the least that the LimitRange admits".to_owned(),
+        _ => "the present value fits".to_owned(),
+    }
+}
+
+pub fn cpu_request(sizing: &Sizing, container: &ContainerSizing) -> String {
+    let usage = &container.evidence.usage;
+    let (Some(p95), Some(peak)) = (usage.cpu_p95, usage.cpu_peak) else { return "No CPU samples yet.".to_owned() };
+    let decision = match container.advice.cpu_request {
+        Basis::Usage if sizing.guaranteed => "a quarter above the peak, since it is also the limit".to_owned(),
+        Basis::Usage => "that percentile, rounded up".to_owned(),
+        other => common(other),
+    };
+    format!("95th percentile {p95}, peak {peak}, in {}: {decision}.", coverage(usage.cpu_hours, usage))
+}
+
+pub fn memory_request(sizing: &Sizing, container: &ContainerSizing) -> String {
+    let by_usage = if sizing.guaranteed { "equal to the limit, to stay Guaranteed" } else { "the peak plus a margin" };
+    let usage = &container.evidence.usage;
+    match (memory_decision(container, container.advice.memory_request, by_usage), usage.memory_peak) {
+        (None, _) => "No memory samples yet.".to_owned(),
+        (Some(decision), Some(peak)) => format!("Peak {peak} in {}: {decision}.", coverage(usage.memory_hours, usage)),
+        (Some(decision), None) => format!("No recent samples: {decision}."),
+    }
+}
+
+pub fn memory_limit(container: &ContainerSizing) -> String {
+    let basis = container.advice.memory_limit;
+    let unset = container.advice.values.memory_limit.is_none();
+    match memory_decision(container, basis, "a quarter above the peak and its margin") {
+        None => "No memory samples yet.".to_owned(),
+        Some(_) if unset && basis != Basis::HeldOomKill => {
+            format!("Left unset: a first limit needs {CUT_DAYS} days of Prometheus data, since scans miss short peaks.")
+        }
+        Some(_) if unset => format!("Left unset within {CUT_DAYS} days of an OOM kill."),
+        Some(decision) => format!("{}.", capitalized(&decision)),
+    }
+}
+
+fn memory_decision(container: &ContainerSizing, basis: Basis, by_usage: &str) -> Option<String> {
+    let evidence = &container.evidence;
+    Some(match basis {
+        Basis::NoData => return None,
+        Basis::Usage => by_usage.to_owned(),
+        Basis::EarlierPeak => {
+            format!(
+                "covers a peak of {} from {WINDOW_DAYS} to {LOOKBACK_DAYS} days ago",
+                evidence.usage.earlier_memory_peak?
+            )
+        }
+        Basis::OomKill => {
+            let kill = evidence.oom_kill?;
+            format!("above the {} limit at which it was OOM-killed (last on {})", kill.limit?, text::minute(kill.last))
+        }
+        other => common(other),
+    })
+}
+
+/// All three reasons as one text; `None` without advice.
+pub fn all(sizing: &Sizing, container: &ContainerSizing) -> Option<String> {
+    container.advice.confidence?;
+    Some(format!(
+        "CPU request: {} Memory request: {} Memory limit: {}",
+        cpu_request(sizing, container),
+        memory_request(sizing, container),
+        memory_limit(container)
+    ))
+}
+
+/// Makes a clause open a sentence.
+pub fn capitalized(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

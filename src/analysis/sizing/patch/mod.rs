@@ -1,0 +1,261 @@
+//! Changes of requests and limits, as text to copy, and what to know before applying them.
+
+mod document;
+
+use serde_json::{Map, Value, json};
+
+use super::{Injector, Sizing, Source, Values, hpa};
+use crate::{
+    analysis::cluster::{Cluster, Workload},
+    model::{CPU, MEMORY, Quantity, ResourceList, Resources, Role, Snippet, kind, text},
+};
+
+/// New amounts for one container. What it does not name stays as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub container: String,
+    pub resources: Resources,
+}
+
+impl Change {
+    pub fn new(container: &str, resources: impl Into<Resources>) -> Self {
+        Self { container: container.to_owned(), resources: resources.into() }
+    }
+}
+
+/// The snippets for one change, for a rule that has no [`Sizing`] at hand.
+pub fn for_container(cluster: &Cluster, workload: &Workload, container: &str, change: &Resources) -> Vec<Snippet> {
+    snippets(&Sizing::of_spec(cluster, workload), &[Change::new(container, change.clone())])
+}
+
+/// The YAML, the `kubectl patch` line where the kind allows one, and the lines for an HPA.
+pub fn snippets(sizing: &Sizing, changes: &[Change]) -> Vec<Snippet> {
+    let changes = admissible(sizing, changes);
+    let template = template_patch(sizing, &changes);
+    if template.is_empty() {
+        return Vec::new();
+    }
+    let mut snippets = document::snippets(&sizing.id, template);
+    snippets.extend(hpa::new_targets(sizing, &changes).iter().map(hpa::NewTarget::snippet));
+    snippets
+}
+
+/// Sentences on what else these changes need, or what would undo them.
+pub fn caveats(sizing: &Sizing, changes: &[Change]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for container in changes.iter().filter_map(|change| sizing.container(&change.container)) {
+        let name = &container.name;
+        lines.extend(match container.source {
+            Source::Template => None,
+            Source::Injected { by: Some(injector), .. } => {
+                Some(format!("{injector} injects `{name}`, so its values are set by annotations on the pod template."))
+            }
+            Source::Injected { by: None, .. } => Some(format!(
+                "`{name}` is not in the pod template: a webhook injects it. Set its values in that injector's configuration."
+            )),
+        });
+        lines.extend(container.notes.iter().cloned());
+    }
+    lines.extend(hpa::new_targets(sizing, &admissible(sizing, changes)).iter().map(hpa::NewTarget::sentence));
+    lines.extend(sizing.vpa.iter().map(|name| {
+        format!("The VPA `{name}` sets the values of new pods and overrides the template: change its `resourcePolicy` instead.")
+    }));
+    if sizing.pod_level.is_some() {
+        lines.push(
+            "The pod sets pod-level resources, which count instead of its containers' where they overlap.".to_owned(),
+        );
+    }
+    lines.extend(sizing.too_large.clone());
+    lines.extend(sizing.manager.iter().map(|manager| {
+        format!("Make the change in {}, which manages this workload and would undo a patch.", manager.0)
+    }));
+    lines.extend(
+        match sizing.id.kind.as_str() {
+            _ if changes.is_empty() => None,
+            kind::JOB | kind::POD | kind::ONE_OFF_PODS => Some("Make the change in whatever creates these pods."),
+            kind::STATIC_POD => Some("Make the change in the manifest file on each node."),
+            _ => None,
+        }
+        .map(str::to_owned),
+    );
+    lines
+}
+
+/// The values of the injector's own chart that change its default for the whole cluster.
+pub fn injector_default(injector: Injector, values: Values) -> Snippet {
+    let mut root = json!({});
+    for (path, amount) in injector.helm_values().into_iter().zip(four(values)) {
+        if let Some(amount) = amount {
+            *path.split('.').fold(&mut root, |node, key| &mut node[key]) = amount.to_string().into();
+        }
+    }
+    Snippet { title: format!("Helm values of the {injector} control plane"), text: document::yaml(&root) }
+}
+
+/// `CPU request 250m and memory limit 1Gi`.
+pub fn describe(resources: &Resources) -> String {
+    let amounts =
+        [("request", &resources.requests), ("limit", &resources.limits)].into_iter().flat_map(|(what, list)| {
+            list.iter().map(move |(name, amount)| format!("{} {what} {amount}", if name == CPU { "CPU" } else { name }))
+        });
+    text::list(amounts, usize::MAX)
+}
+
+/// Completes each change so that the API accepts it, and a Guaranteed pod stays so.
+fn admissible(sizing: &Sizing, changes: &[Change]) -> Vec<Change> {
+    let complete = |change: &Change| {
+        let current = Resources::from(sizing.container(&change.container)?.current);
+        let mut new = change.resources.clone();
+        for name in [CPU, MEMORY] {
+            let (request, limit) = (new.requests.get(name), new.limits.get(name));
+            let cap = limit.or(current.limits.get(name));
+            match request.max(limit) {
+                Some(amount) if sizing.guaranteed => {
+                    new.requests.set(name, amount);
+                    new.limits.set(name, amount);
+                }
+                Some(amount) if cap.is_some() && cap < request => new.limits.set(name, amount),
+                _ => {}
+            }
+        }
+        Some(Change::new(&change.container, new))
+    };
+    changes.iter().filter_map(complete).collect()
+}
+
+/// The pod-level amounts that must rise for the changed containers to fit inside them.
+pub(super) fn pod_level_change(sizing: &Sizing, changes: &[Change]) -> Resources {
+    let mut raised = Resources::default();
+    let Some(block) = &sizing.pod_level else { return raised };
+    let (mut steady, mut largest) = (ResourceList::default(), Resources::default());
+    for container in &sizing.containers {
+        let own = Resources::from(container.after(changes));
+        if container.role != Role::Init {
+            steady.add(&own.requests);
+        }
+        largest.requests.raise_to(&own.requests);
+        largest.limits.raise_to(&own.limits);
+    }
+    for name in [CPU, MEMORY] {
+        let (request, limit) = (block.requests.get(name), block.limits.get(name));
+        let mut new_request = request.max(steady.get(name)).max(largest.requests.get(name));
+        let new_limit = limit.max(new_request).max(largest.limits.get(name));
+        if request == limit {
+            new_request = new_limit;
+        }
+        for (list, old, new) in [(&mut raised.requests, request, new_request), (&mut raised.limits, limit, new_limit)] {
+            if let Some(amount) = new.filter(|_| old.is_some() && new > old) {
+                list.set(name, amount);
+            }
+        }
+    }
+    raised
+}
+
+/// A strategic merge patch of the pod template.
+fn template_patch(sizing: &Sizing, changes: &[Change]) -> Map<String, Value> {
+    let (mut annotations, mut spec) = (Map::new(), Map::new());
+    for container in &sizing.containers {
+        let Some(change) = changes.iter().find(|change| change.container == container.name) else { continue };
+        match container.source {
+            Source::Template => {
+                let list = if container.role == Role::Regular { "containers" } else { "initContainers" };
+                if let Value::Array(items) = spec.entry(list).or_insert(json!([])) {
+                    items.push(json!({"name": container.name, "resources": change.resources}));
+                }
+            }
+            // The annotations size the proxy. Written for an init container, they could cut it.
+            Source::Injected { by: Some(injector), .. } if container.name == injector.proxy() => {
+                // All four, since Istio drops the defaults of those left out once one is given.
+                let amounts = injector.annotations().into_iter().zip(four(container.after(changes)));
+                annotations
+                    .extend(amounts.filter_map(|(key, amount)| Some((key.to_owned(), amount?.to_string().into()))));
+            }
+            Source::Injected { .. } => {}
+        }
+    }
+    let pod_level = pod_level_change(sizing, changes);
+    if pod_level != Resources::default() {
+        spec.insert("resources".to_owned(), json!(pod_level));
+    }
+    let metadata = (!annotations.is_empty()).then(|| ("metadata".to_owned(), json!({"annotations": annotations})));
+    metadata.into_iter().chain((!spec.is_empty()).then(|| ("spec".to_owned(), spec.into()))).collect()
+}
+
+/// In the order of [`Injector::annotations`].
+fn four(values: Values) -> [Option<Quantity>; 4] {
+    let Resources { requests, limits } = values.into();
+    [requests.get(CPU), limits.get(CPU), requests.get(MEMORY), limits.get(MEMORY)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        analysis::sizing::testing::{add_workload, snapshot_of, values},
+        fixtures::{container, resources},
+        model::{Hpa, Snapshot, UtilizationTarget},
+    };
+
+    fn sizing_of(snapshot: &Snapshot) -> Sizing {
+        let cluster = Cluster::new(snapshot);
+        Sizing::of_spec(&cluster, &cluster.workloads[0])
+    }
+
+    #[test]
+    fn yaml_and_command_hold_the_same_patch_and_keep_the_class() {
+        let full = "cpu=1 memory=1Gi";
+        let mut sizing = sizing_of(&snapshot_of(&[container("no", Role::Sidecar, full, full)]));
+        sizing.id.kind = kind::CRON_JOB.into();
+        sizing.id.name = "a'; id".into();
+        let both = snippets(&sizing, &[Change::new("no", values("", "cpu=2"))]);
+        let words = shlex::split(&both[1].text).unwrap();
+        assert_eq!(words[..7], ["kubectl", "-n", "shop", "patch", "cronjob", "a'; id", "-p"]);
+        let sidecar = json!({"name": "no", "resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "2"}}});
+        let expected =
+            json!({"spec": {"jobTemplate": {"spec": {"template": {"spec": {"initContainers": [sidecar]}}}}}});
+        assert_eq!(serde_json::from_str::<Value>(&words[7]).unwrap(), expected);
+        assert_eq!(serde_saphyr::from_str::<Value>(&both[0].text).unwrap(), expected);
+    }
+
+    #[test]
+    fn an_injected_container_is_never_patched() {
+        let mut snapshot = Snapshot::default();
+        let injected =
+            ["istio-proxy", "agent"].map(|name| container(name, Role::Regular, "cpu=100m memory=128Mi", "memory=1Gi"));
+        add_workload(&mut snapshot, "web", 1, &[container("app", Role::Regular, "", "")], &injected);
+        let sizing = sizing_of(&snapshot);
+        let change = |name| [Change::new(name, values("memory=512Mi", ""))];
+        let expected = "spec:\n  template:\n    metadata:\n      annotations:\n        sidecar.istio.io/proxyCPU: 100m\n        \
+                        sidecar.istio.io/proxyMemory: 512Mi\n        sidecar.istio.io/proxyMemoryLimit: 1Gi";
+        assert_eq!(snippets(&sizing, &change("istio-proxy"))[0].text, expected);
+        assert_eq!(snippets(&sizing, &change("agent")), []);
+        assert!(caveats(&sizing, &change("agent"))[0].contains("a webhook injects it"));
+    }
+
+    #[test]
+    fn an_hpa_target_follows_the_sum_that_it_divides_by() {
+        let containers =
+            [("setup", Role::Init, "cpu=4"), ("proxy", Role::Sidecar, "cpu=200m"), ("app", Role::Regular, "cpu=1")];
+        let mut sizing = sizing_of(&snapshot_of(&containers.map(|(name, role, cpu)| container(name, role, cpu, ""))));
+        let target = |index, container: Option<&str>| UtilizationTarget {
+            resource: CPU.into(),
+            container: container.map(str::to_owned),
+            percent: 40,
+            index,
+        };
+        let utilization = vec![target(0, None), target(1, Some("proxy")), target(2, Some("app"))];
+        sizing.hpa = Some(Hpa { name: "web".into(), utilization, ..Hpa::default() });
+        let lines = caveats(&sizing, &[Change::new("app", values("cpu=400m", ""))]);
+        assert!(lines[0].contains("from 40% to 80%") && lines[1].contains("from 40% to 100%"), "{lines:?}");
+        assert_eq!(lines.len(), 2);
+    }
+
+    #[test]
+    fn a_pod_level_block_grows_with_its_containers() {
+        let mut sizing = sizing_of(&snapshot_of(&[container("app", Role::Regular, "memory=64Mi", "memory=128Mi")]));
+        sizing.pod_level = Some(Box::new(resources("cpu=1 memory=128Mi", "cpu=1 memory=128Mi")));
+        let raised = pod_level_change(&sizing, &[Change::new("app", values("memory=192Mi", "memory=256Mi"))]);
+        assert_eq!(raised, resources("memory=256Mi", "memory=256Mi"));
+    }
+}
