@@ -27,6 +27,11 @@ pub enum Problem {
     ForPeople(&'static str),
     #[error("it is a recorded watch, not a dump; replay it with `podledger watch --from`")]
     WatchStream,
+    #[error(
+        "it is not a recorded watch; record one with `kubectl get pods -A -w --output-watch-events -o json`, \
+         or read a dump with `podledger scan --from`"
+    )]
+    NotAWatch,
     #[error("it is {0}; unpack it first")]
     Archive(&'static str),
     #[error("line {0}: one object or line is larger than the limit of {max} MiB", max = limits::OBJECT_BYTES >> 20)]

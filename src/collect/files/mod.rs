@@ -28,6 +28,8 @@ pub mod limits {
     pub const DEPTH: usize = 200;
     /// In one YAML object with its aliases expanded, and under all anchors of one document.
     pub const YAML_VALUES: usize = 500_000;
+    /// Beyond that, the values that aliases may add to a file for each one that is written out.
+    pub const ALIAS_FACTOR: usize = 50;
 }
 
 /// What a file holds, in its order. Objects of unknown kinds are left out.

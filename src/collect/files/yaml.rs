@@ -22,8 +22,7 @@ pub(super) fn split<R: Read>(window: &mut Window<R>, sink: Sink) -> Result<(), P
     let mut options = Options::default();
     options.set_emit_comments(false);
     let events = Parser::new_from_iter_with_options(characters, options).inspect(|_| unparsed.set(0));
-    let result =
-        Builder { events, anchors: HashMap::new(), held: Size::default(), size: Size::default(), line: 1 }.stream(sink);
+    let result = Builder::new(events).stream(sink);
     failure.take().map_or(result, Err)
 }
 
@@ -72,10 +71,17 @@ struct Builder<I> {
     held: Size,
     /// Of the object being built.
     size: Size,
+    /// How many more values aliases may add to the whole file. What is written out earns more.
+    allowance: usize,
     line: usize,
 }
 
 impl<I: Iterator<Item = ParseResult<'static>>> Builder<I> {
+    fn new(events: I) -> Self {
+        let none = Size::default();
+        Self { events, anchors: HashMap::new(), held: none, size: none, allowance: limits::YAML_VALUES, line: 1 }
+    }
+
     fn stream(mut self, sink: Sink) -> Result<(), Problem> {
         loop {
             match self.next()? {
@@ -167,6 +173,8 @@ impl<I: Iterator<Item = ParseResult<'static>>> Builder<I> {
                 let (value, size) =
                     self.anchors.get(&id).ok_or_else(|| self.syntax("an alias refers to its own parent"))?;
                 self.size.grow(*size, self.line)?;
+                let cost = size.values + size.bytes / 256;
+                self.allowance = self.allowance.checked_sub(cost).ok_or(Problem::TooManyValues(self.line))?;
                 if depth + depth_of(value) > limits::DEPTH {
                     return Err(Problem::TooDeep(self.line));
                 }
@@ -203,6 +211,7 @@ impl<I: Iterator<Item = ParseResult<'static>>> Builder<I> {
         match self.events.next().ok_or(Problem::CutShort)? {
             Ok((event, span)) => {
                 self.line = span.start.line();
+                self.allowance += limits::ALIAS_FACTOR;
                 Ok(event)
             }
             Err(error) => {
