@@ -1,0 +1,124 @@
+//! What the reasons and messages of Kubernetes components mean.
+
+use super::dossier::Record;
+use crate::model::{Condition, Event, PodStatus, incident::Cause};
+
+/// Reasons with which a kubelet refuses a pod, besides `OutOf<resource>`. Events lack the words
+/// "Pod was rejected", so an event with a reason that is not here waits for the pod's status.
+const REFUSALS: [&str; 14] = [
+    "NodeAffinity",
+    "NodeName",
+    "NodePorts",
+    "TaintToleration",
+    "NodeShutdown",
+    "UnexpectedAdmissionError",
+    "TopologyAffinityError",
+    "SMTAlignmentError",
+    "SysctlForbidden",
+    "AppArmor",
+    "PodOSNotSupported",
+    "PodOSSelectorNodeLabelDoesNotMatch",
+    "VolumeAttachmentLimitExceeded",
+    "InvalidNodeInfo",
+];
+
+/// How much of a message is kept. The longest real ones list a few containers.
+const MESSAGE_CHARS: usize = 1000;
+
+pub fn tidy(message: &str) -> String {
+    message.trim_start_matches("(combined from similar events): ").trim().chars().take(MESSAGE_CHARS).collect()
+}
+
+pub fn of_event(event: &Event) -> Option<(Record, Cause)> {
+    let cause = match event.reason.as_str() {
+        // Karpenter's is `Normal`.
+        "Evicted" if !event.warning || event.source.contains("karpenter") => {
+            of_kubelet(&event.message).unwrap_or(Cause::EvictedApi)
+        }
+        "Evicted" => of_kubelet(&event.message)?,
+        "Preempted" | "Preempting" => Cause::Preempted,
+        "TaintManagerEviction" | "DeviceTaintManagerEviction" if event.message.contains("Marking for deletion") => {
+            Cause::EvictedTaint
+        }
+        "EvictedByVPA" => Cause::EvictedApi,
+        "ScaleDown" => return Some((Record::Intent, Cause::EvictedApi)),
+        reason if event.action == "Descheduled" && reason != "EvictionFailed" => Cause::EvictedApi,
+        reason if is_refusal(reason) => Cause::Rejected,
+        _ => return None,
+    };
+    Some((Record::Event, cause))
+}
+
+pub fn of_condition(condition: &Condition) -> Option<Cause> {
+    match condition.reason.as_str() {
+        "TerminationByKubelet" => of_kubelet(&condition.message),
+        "PreemptionByScheduler" | "PreemptionByKubeScheduler" => Some(Cause::Preempted),
+        "EvictionByEvictionAPI" => Some(Cause::EvictedApi),
+        "DeletionByTaintManager" | "DeletionByDeviceTaintManager" => Some(Cause::EvictedTaint),
+        "DeletionByPodGC" => Some(Cause::NodeLost),
+        _ => None,
+    }
+}
+
+pub fn of_status(status: &PodStatus) -> Option<Cause> {
+    let message = status.message.as_deref().unwrap_or_default();
+    match status.reason.as_deref()? {
+        _ if message.starts_with("Pod was rejected") => Some(Cause::Rejected),
+        "Preempting" => Some(Cause::Preempted),
+        "Shutdown" => Some(Cause::NodeShutdown),
+        "NodeLost" => Some(Cause::NodeLost),
+        "Evicted" | "Terminated" => of_kubelet(message),
+        reason => is_refusal(reason).then_some(Cause::Rejected),
+    }
+}
+
+/// Whether the kubelet causes it. Its records can follow the stop of the containers, while the
+/// control plane's come first.
+pub fn is_by_kubelet(cause: Cause, reason: &str) -> bool {
+    match cause {
+        Cause::Preempted => matches!(reason, "Preempting" | "TerminationByKubelet"),
+        Cause::EvictedApi | Cause::EvictedTaint | Cause::NodeLost => false,
+        _ => true,
+    }
+}
+
+pub fn is_probe_failure(killing_message: &str) -> bool {
+    ["failed liveness probe", "failed startup probe"].iter().any(|words| killing_message.contains(words))
+}
+
+pub fn is_ordinary_stop(killing_message: &str) -> bool {
+    killing_message.starts_with("Stopping container")
+}
+
+/// The container of a `Killing` event that has no field path.
+pub fn killed_container(killing_message: &str) -> Option<&str> {
+    let rest = killing_message.split_once("ontainer ")?.1;
+    rest.split_whitespace().next()
+}
+
+/// The node in `Preempted by pod <uid> on node <node>`, or in a descheduler's message.
+pub fn named_node(message: &str) -> Option<&str> {
+    let rest = message.split_once(" on node ").or_else(|| message.split_once("pod eviction from "))?.1;
+    rest.split_whitespace().next()
+}
+
+fn is_refusal(reason: &str) -> bool {
+    reason.starts_with("OutOf") || REFUSALS.contains(&reason)
+}
+
+fn of_kubelet(message: &str) -> Option<Cause> {
+    const PHRASES: [(&str, Cause); 11] = [
+        ("The node had condition", Cause::Rejected),
+        ("low on resource: memory", Cause::EvictedMemory),
+        ("low on resource: ephemeral-storage", Cause::EvictedDisk),
+        ("low on resource: inodes", Cause::EvictedDisk),
+        ("low on resource: pids", Cause::EvictedPids),
+        ("Usage of EmptyDir volume", Cause::EvictedStorageLimit),
+        ("ephemeral local storage usage exceeds", Cause::EvictedStorageLimit),
+        ("exceeded its local ephemeral storage limit", Cause::EvictedStorageLimit),
+        ("preempted by Kubelet", Cause::Preempted),
+        ("imminent node shutdown", Cause::NodeShutdown),
+        ("node is shutting down", Cause::Rejected),
+    ];
+    PHRASES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, cause)| *cause)
+}

@@ -1,0 +1,100 @@
+//! A node that keeps evicting, or is about to.
+
+use std::cmp::Reverse;
+
+use crate::{
+    analysis::{
+        cluster::Cluster,
+        eviction::{Queue, Settings},
+    },
+    model::{
+        Bytes, Finding, Input, Severity, WorkloadRef,
+        incident::{Cause, Recent},
+        kind, text,
+    },
+    rules::{Evaluation, Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "node-under-pressure",
+    family: Family::Stability,
+    severity: Severity::Warning,
+    summary: "A node evicted three or more pods for memory, disk or PIDs in the last day, reports pressure now, or \
+              has 90% of its allocatable memory in use.",
+    why: "The scheduler places pods by their requests, so pods that use more than they request overfill a node that \
+          looks half empty, and it is refilled after each eviction. The finding is critical when two of the three \
+          signs hold. Without usage data a node is judged by its evictions and conditions alone.",
+    fix: "Raise the requests of the pods that exceed theirs, so that the scheduler puts less on the node. If all are \
+          within their requests, reserve more memory for the system or add nodes.",
+    needs: &[Input::Nodes],
+};
+
+const NAMED_PODS: usize = 3;
+
+pub fn check(cluster: &Cluster, queues: &[Queue], recent: &Recent, settings: &Settings, evaluation: &mut Evaluation) {
+    for queue in queues {
+        let subject = WorkloadRef::new("", kind::NODE, queue.name);
+        match judge(&subject, queue, recent, settings) {
+            Some(finding) => evaluation.findings.push(finding),
+            None if !queue.is_measured(cluster.coverage()) && recent.nearly_full_nodes.contains(queue.name) => {
+                evaluation.undecided.push((RULE.id, subject));
+            }
+            None => {}
+        }
+    }
+}
+
+fn judge(subject: &WorkloadRef, queue: &Queue, recent: &Recent, settings: &Settings) -> Option<Finding> {
+    let (node, memory) = (queue.node?, &queue.memory);
+    let evicted = |cause| recent.by_node.get(queue.name).map_or(0, |tally| tally.of(cause));
+    let evictions: u64 = Cause::NODE_PRESSURE.map(evicted).iter().sum();
+    let is_nearly_full = memory.is_nearly_full(settings);
+    let mut signs = Vec::new();
+    if evictions >= settings.node_evictions.into() {
+        signs.push(format!("evicted at least {} in the last day", text::count(evictions, "pod")));
+    }
+    if !node.pressure.is_empty() {
+        signs.push(format!("reports {}", text::list(node.pressure.iter().map(|own| format!("`{own}`")), 3)));
+    }
+    if let (true, Some(used), Some(allocatable)) = (is_nearly_full, memory.used, memory.allocatable) {
+        signs.push(format!("has {used} of its {allocatable} allocatable memory in use"));
+    }
+    if signs.is_empty() {
+        return None;
+    }
+
+    let is_short_of = |condition: &str, cause| node.pressure.iter().any(|own| own == condition) || evicted(cause) > 0;
+    let mut fixes = Vec::new();
+    if is_nearly_full || is_short_of("MemoryPressure", Cause::EvictedMemory) {
+        fixes.push(memory_fix(queue));
+    }
+    if is_short_of("DiskPressure", Cause::EvictedDisk) {
+        fixes.push("Find what fills its disk, and set `ephemeral-storage` requests and limits on it.".to_owned());
+    }
+    if is_short_of("PIDPressure", Cause::EvictedPids) {
+        fixes.push("Find the pod that leaks processes, and set the kubelet's `podPidsLimit`.".to_owned());
+    }
+    let causes = Cause::NODE_PRESSURE.into_iter().chain([Cause::NodeOom]).filter(|cause| evicted(*cause) > 0);
+    let next = queue.places.iter().filter(|place| place.rank.is_some());
+    let next =
+        text::list(next.take(NAMED_PODS).map(|own| format!("`{}/{}`", own.pod.namespace, own.pod.name)), NAMED_PODS);
+    Some(
+        RULE.finding(subject, format!("The node {}.", text::list(&signs, 3)), fixes.join(" "))
+            .with_severity(if signs.len() > 1 { Severity::Critical } else { RULE.severity })
+            .with_weight(1.5 * Finding::DANGER + evictions as f64 + memory.used_percent().unwrap_or(0.0).min(200.0))
+            .with_evidence(causes.map(|cause| format!("{}: {} in the last day.", cause.title(), evicted(cause))))
+            .with_evidence((!next.is_empty()).then(|| format!("Next to go under memory pressure: {next}."))),
+    )
+}
+
+fn memory_fix(queue: &Queue) -> String {
+    let mut over: Vec<_> = queue.places.iter().filter_map(|place| Some((place.excess()?, place.pod))).collect();
+    over.retain(|(excess, _)| *excess > Bytes(0));
+    over.sort_by_key(|(excess, _)| Reverse(*excess));
+    let named = over.iter().map(|(excess, pod)| format!("`{}/{}` (by {excess})", pod.namespace, pod.name));
+    match (queue.memory.used, over.is_empty()) {
+        (None, _) => "Raise the memory requests of the pods that use more than they request.".to_owned(),
+        (_, true) => "No pod exceeds its memory request now: reserve more for the system, or add nodes.".to_owned(),
+        _ => format!("Raise the memory requests of the pods that exceed theirs: {}.", text::list(named, NAMED_PODS)),
+    }
+}

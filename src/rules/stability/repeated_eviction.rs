@@ -1,0 +1,109 @@
+//! A workload whose pods keep being evicted or preempted.
+
+use chrono::TimeDelta;
+
+use super::remedies;
+use crate::{
+    analysis::{
+        cluster::{Cluster, Workload},
+        eviction::Settings,
+        requests,
+    },
+    model::{
+        Finding, Severity,
+        incident::{Cause, Recent, Series, Tally},
+        text,
+    },
+    rules::{Evaluation, Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "repeated-eviction",
+    family: Family::Stability,
+    severity: Severity::Warning,
+    summary: "A workload's pods were evicted or preempted twice or more in the last 7 days.",
+    why: "Evictions by a kubelet ignore disruption budgets and cut the grace period short. Drains, autoscaler moves, \
+          node shutdowns and refusals at admission do not count, nor does the preemption of pods with a negative \
+          priority, which exist to give way. Taint evictions count if they span more than an hour, since one failed \
+          node takes many pods at once. Evictions from before a rise in request or priority are left out, so the \
+          remedy closes the finding. It is critical if there were three times as many and the last was within a day.",
+    fix: "It depends on the cause. Against memory pressure, raise the memory request to cover real use, or raise the \
+          priority; a higher limit does not help. Against preemption, only a higher priority or more capacity does. \
+          At a storage limit, raise that limit or write less.",
+    needs: &[],
+};
+
+const ONE_OUTAGE: TimeDelta = TimeDelta::hours(1);
+
+pub fn check(cluster: &Cluster, recent: &Recent, settings: &Settings, evaluation: &mut Evaluation) {
+    for (id, series) in &recent.by_workload {
+        let workload = cluster.workload(id).filter(|workload| workload.is_active());
+        evaluation.findings.extend(workload.and_then(|workload| judge(cluster, workload, series, settings)));
+    }
+}
+
+fn judge(cluster: &Cluster, workload: &Workload, series: &[Series], settings: &Settings) -> Option<Finding> {
+    let spec = &workload.running().spec;
+    let (request, priority) = (requests::of_spec(spec).memory(), spec.priority.unwrap_or(0));
+    let tainted = || series.iter().filter(|own| own.cause == Cause::EvictedTaint);
+    let taint_span = tainted().map(|own| own.last).max().zip(tainted().map(|own| own.first).min());
+    let counts = |own: &&Series| {
+        let same_priority = own.priority.is_none_or(|then| then >= priority);
+        match own.cause {
+            Cause::EvictedMemory => same_priority && (own.priority.is_none() || own.memory_request >= request),
+            Cause::EvictedDisk | Cause::EvictedPids => same_priority,
+            Cause::Preempted => same_priority && priority >= 0,
+            Cause::EvictedStorageLimit => true,
+            Cause::EvictedTaint => taint_span.is_some_and(|(last, first)| last - first > ONE_OUTAGE),
+            _ => false,
+        }
+    };
+    let tally: Tally = series.iter().filter(counts).map(|own| (own.cause, own.count)).collect();
+    let last = series.iter().filter(counts).map(|own| own.last).max()?;
+    let total = tally.evictions();
+    if total < settings.repeats.into() {
+        return None;
+    }
+    let (main_cause, _) = tally.iter().rev().max_by_key(|(_, count)| *count)?;
+    let message = format!(
+        "Its pods were evicted at least {} in {} ({}), last at {}.",
+        text::count(total, "time"),
+        text::count(settings.window_days, "day"),
+        text::list(tally.iter().map(|(cause, count)| format!("{count} {}", occasion(cause))), usize::MAX),
+        text::minute(last),
+    );
+    let higher_class = remedies::higher_class(cluster, priority);
+    let fix = match (main_cause, request) {
+        (Cause::EvictedMemory, None) => {
+            format!("Set a memory request that covers its use, or {higher_class}. A higher limit does not help.")
+        }
+        (Cause::EvictedMemory, Some(request)) => format!(
+            "Raise its memory request above {request} a pod until it covers real use, or {higher_class}. A higher \
+             limit does not help."
+        ),
+        (Cause::Preempted, _) => format!("Add capacity, or {higher_class}. Requests and limits play no part."),
+        (cause, _) => cause.advice().to_owned(),
+    };
+    let class = remedies::class_above(cluster, priority).filter(|_| main_cause == Cause::Preempted);
+    let is_frequent = total >= 3 * u64::from(settings.repeats);
+    let severity = if is_frequent { remedies::severity_since(last, cluster.now()) } else { RULE.severity };
+    let others = tally.iter().filter(|(cause, _)| *cause != main_cause);
+    Some(
+        RULE.finding(workload.id, message, fix)
+            .with_severity(severity)
+            .with_weight(1.5 * Finding::DANGER + total as f64)
+            .with_evidence(others.map(|(cause, _)| format!("{}: {}", cause.title(), cause.advice())))
+            .with_snippets(class.and_then(|class| remedies::class_patch(workload, class))),
+    )
+}
+
+fn occasion(cause: Cause) -> &'static str {
+    match cause {
+        Cause::EvictedMemory => "under memory pressure",
+        Cause::EvictedDisk => "under disk pressure",
+        Cause::EvictedPids => "under PID pressure",
+        Cause::EvictedStorageLimit => "at a storage limit",
+        Cause::EvictedTaint => "by a taint",
+        _ => "by preemption",
+    }
+}
