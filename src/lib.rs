@@ -1,12 +1,25 @@
 //! podledger scans a Kubernetes cluster into SQLite and reports on it.
 //! docs/architecture.md shows how these modules fit together.
 
-pub mod analysis;
-pub mod collect;
 #[cfg(test)]
 mod fixtures;
+
+pub mod analysis;
+pub mod check;
+pub mod cli;
+pub mod clock;
+pub mod codec;
+pub mod collect;
+pub mod config;
+pub mod demo;
+pub mod doctor;
+pub mod ingest;
+pub mod mail;
 pub mod model;
 pub mod push;
+pub mod report;
 pub mod rules;
 pub mod secret;
 pub mod server;
+pub mod store;
+pub mod web;

@@ -9,3 +9,4 @@ pub mod qos;
 pub mod requests;
 pub mod scheduling;
 pub mod sizing;
+pub mod teams;

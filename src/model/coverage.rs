@@ -125,6 +125,11 @@ impl Coverage {
             && !self.gaps.iter().any(|gap| gap.input == input && hides(gap))
     }
 
+    /// Whether objects of this workload's own kind were read, where a scan reads that kind at all.
+    pub fn covers_kind_of(&self, subject: &super::WorkloadRef) -> bool {
+        Input::of_kind(&subject.kind).is_none_or(|input| self.covers(input, &subject.namespace))
+    }
+
     pub fn covers_everywhere(&self, input: Input) -> bool {
         self.covers(input, "")
     }
@@ -133,6 +138,13 @@ impl Coverage {
     pub fn may_have_skipped(&self, namespace: &str) -> bool {
         self.skipped_count > self.skipped.len()
             || self.skipped.iter().any(|object| object.namespace.is_empty() || object.namespace == namespace)
+    }
+
+    /// Whether an object of this name, or one named after it as a workload's pods are, may have been skipped.
+    pub fn may_have_skipped_named(&self, namespace: &str, name: &str) -> bool {
+        let may_be_it = |object: &Skipped| object.namespace == namespace && object.name.starts_with(name);
+        self.skipped_count > self.skipped.len()
+            || self.skipped.iter().any(|object| object.name.is_empty() || may_be_it(object))
     }
 
     pub fn is_complete(&self) -> bool {

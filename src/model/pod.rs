@@ -57,6 +57,21 @@ impl Pod {
         matches!(self.status.phase, Phase::Succeeded | Phase::Failed)
     }
 
+    /// One word for its state, much as `kubectl get pods` gives: `Running`, `CrashLoopBackOff`, `Evicted`.
+    pub fn status_word(&self) -> &str {
+        fn trouble(status: &ContainerStatus) -> Option<&str> {
+            match &status.state {
+                ContainerState::Waiting(reason) if reason != "PodInitializing" => Some(reason),
+                ContainerState::Terminated(end) if end.reason != "Completed" => Some(&end.reason),
+                _ => None,
+            }
+        }
+        let terminating = (self.deleted.is_some() && !self.is_finished()).then_some("Terminating");
+        let word =
+            terminating.or(self.status.reason.as_deref()).or_else(|| self.status.containers.iter().find_map(trouble));
+        word.filter(|word| !word.is_empty()).unwrap_or(self.status.phase.into())
+    }
+
     pub fn container_status(&self, name: &str) -> Option<&ContainerStatus> {
         self.status.containers.iter().find(|status| status.name == name)
     }

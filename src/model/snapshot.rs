@@ -71,6 +71,8 @@ pub enum Origin {
 #[serde(default)]
 pub struct ScanHints {
     pub prometheus_read_until: Option<Time>,
+    /// The namespaces that it was read for. Empty means all.
+    pub prometheus_namespaces: Vec<String>,
     /// Annotations that the config reads, and that must so be kept.
     pub annotation_keys: Vec<String>,
     /// How one-off pods are grouped.

@@ -4,6 +4,7 @@
 pub mod placement;
 pub mod sizing;
 pub mod stability;
+pub mod suppression;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,0 +1,1 @@
+-- Incidents and eviction queues.

@@ -1,0 +1,1 @@
+-- Usage history and advice.

@@ -1,0 +1,1 @@
+//! The flags that reach a live cluster.

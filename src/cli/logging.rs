@@ -1,0 +1,7 @@
+//! Logs.
+
+#[derive(clap::Args)]
+#[group(id = "logging")]
+pub struct Args {}
+
+pub fn init(_: &Args) {}

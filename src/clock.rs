@@ -1,0 +1,8 @@
+//! The one place that reads the wall clock. All else takes the time as an argument.
+
+use crate::model::Time;
+
+#[allow(clippy::disallowed_methods)]
+pub fn now() -> Time {
+    chrono::Utc::now()
+}

@@ -1,0 +1,155 @@
+//! Workloads, their revisions, pods, nodes and QoS sums.
+
+use super::Context;
+use crate::{
+    analysis::{cluster::Workload, ownership, qos, requests},
+    model::{Container, Input, Origin, Pod, Time, WorkloadRef},
+    store::{
+        self, Db, Result, nodes, pods,
+        qos::{Group, Share, Tally},
+        revisions,
+        sql::digest,
+        trends,
+        workloads::{self, Known, State},
+    },
+};
+
+pub async fn record(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
+    let (cluster, cluster_id) = (context.cluster, context.cluster_id);
+    let (coverage, now) = (cluster.coverage(), cluster.now());
+    if context.is_current {
+        record_workloads(db, context).await?;
+        let writer = pods::Writer::for_newest_scan(db, cluster_id, coverage).await?;
+        let tally = record_pods(db, context, writer).await?;
+        store::qos::set(db, cluster_id, coverage, &tally).await?;
+        if coverage.covers_everywhere(Input::Nodes) {
+            nodes::set(db, cluster_id, &cluster.snapshot.nodes, coverage, now).await?;
+        }
+        return Ok(());
+    }
+    for workload in &cluster.workloads {
+        context.subjects.ensure_in_team(db, workload.id, context.config.teams.of_workload(workload)).await?;
+    }
+    let tally = record_pods(db, context, pods::Writer::for_history(cluster_id, now)).await?;
+    // A point for a part of the cluster would look like a fall.
+    if cluster.snapshot.header.origin != Origin::Watch && coverage.namespaces.is_empty() {
+        trends::record_late(db, cluster_id, now, &tally).await?;
+    }
+    Ok(())
+}
+
+async fn record_workloads(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
+    let cluster = context.cluster;
+    let coverage = cluster.coverage();
+    let mut unmatched = workloads::known(db, context.cluster_id).await?;
+    let mut writer = workloads::Writer::new(db, context.cluster_id).await?;
+    let mut new_revisions = Vec::new();
+    for workload in &cluster.workloads {
+        let known = unmatched.remove(workload.id);
+        // Its team may be named on a controller that this scan could not read.
+        let remembered =
+            || known.as_ref().filter(|_| !coverage.covers_kind_of(workload.id)).map(|own| own.team.clone());
+        let team = context.config.teams.of_workload(workload).or_else(remembered);
+        let team = team.unwrap_or_else(|| context.subjects.team_of_namespace(&workload.id.namespace));
+        let revision = new_revision(db, context, workload, known.as_ref()).await?;
+        let kept_digest = || known.as_ref().and_then(|own| own.containers_digest);
+        let containers_digest = revision.map(|(_, containers)| digest(&containers)).or_else(kept_digest);
+        let state = State { team: team.clone(), containers_digest, ..state_of(workload) };
+        let id = writer.put(db, workload.id, known.as_ref(), state).await?;
+        new_revisions.extend(revision.map(|(since, containers)| (id, since, containers)));
+        context.subjects.remember(workload.id, id, team);
+    }
+    let would_have_shown = |subject: &WorkloadRef| {
+        coverage.in_scope(&subject.namespace) && !coverage.may_have_skipped_named(&subject.namespace, &subject.name)
+    };
+    let gone = unmatched.iter().filter(|(subject, known)| known.is_present && would_have_shown(subject));
+    let gone: Vec<i64> = gone.map(|(_, known)| known.id).collect();
+    writer.finish(db, &gone, cluster.now()).await?;
+    revisions::add(db, &new_revisions).await
+}
+
+fn state_of(workload: &Workload) -> State {
+    let spec = &workload.running().spec;
+    let class = workload.live_pods().next().map_or_else(|| qos::of_spec(spec), qos::of_pod);
+    let reason = match class == qos::of_spec(spec) {
+        true => qos::reason(spec),
+        false => "the API server gave its pods this class when they were created".to_owned(),
+    };
+    let mut total = Share::default();
+    workload.live_pods().for_each(|pod| total += share_of(pod));
+    State {
+        pods: total.pods,
+        cpu_request_millicores: total.cpu,
+        memory_request_bytes: total.memory,
+        replicas: workload.controller.and_then(|controller| controller.replicas),
+        qos_class: Some(class),
+        qos_reason: Some(reason),
+        priority_class: spec.priority_class.clone(),
+        priority: spec.priority,
+        ..State::default()
+    }
+}
+
+fn share_of(pod: &Pod) -> Share {
+    let requested = requests::of_placed(pod);
+    Share { pods: 1, cpu: requested.cpu().unwrap_or_default(), memory: requested.memory().unwrap_or_default() }
+}
+
+/// The workload's containers and since when it has had them, if they are not those on record.
+async fn new_revision<'a>(
+    db: &mut Db,
+    context: &Context<'_>,
+    workload: &'a Workload<'_>,
+    known: Option<&Known>,
+) -> Result<Option<(Time, &'a [Container])>> {
+    let newest = workload.live_pods().next().or(workload.pods.first().copied());
+    let containers = newest.map_or(&workload.next_pod.spec.containers, |pod| &pod.spec().containers).as_slice();
+    let run = workload.pods.iter().take_while(|pod| pod.spec().containers == containers);
+    let first_created = run.last().and_then(|pod| pod.created).filter(|time| *time <= context.cluster.now());
+    let Some(known) = known.filter(|known| known.containers_digest.is_some()) else {
+        return Ok(Some((first_created.unwrap_or(context.cluster.now()), containers)));
+    };
+    if known.containers_digest == Some(digest(&containers)) {
+        return Ok(None);
+    }
+    let on_record = revisions::latest(db, known.id).await?.map(|latest| latest.containers).unwrap_or_default();
+    // Without pods, injected containers are out of sight, which is no change.
+    if on_record == containers || (newest.is_none() && containers.iter().all(|own| on_record.contains(own))) {
+        return Ok(None);
+    }
+    // Each run of a one-off may differ from the last, and none is a change to look into.
+    if ownership::is_one_off(workload.id) && workload.id.kind != crate::model::kind::POD {
+        revisions::forget(db, known.id).await?;
+    }
+    // An older pod was resized in place, at a time that it does not tell.
+    let since = first_created.filter(|created| Some(*created) > context.previous_scan);
+    Ok(Some((since.unwrap_or(context.cluster.now()), containers)))
+}
+
+async fn record_pods<'a>(db: &mut Db, context: &'a Context<'_>, mut writer: pods::Writer) -> Result<Tally<'a>> {
+    let mut tally = Tally::new();
+    for workload in &context.cluster.workloads {
+        let Some(workload_id) = context.subjects.id(workload.id) else { continue };
+        let team = context.subjects.team(workload.id);
+        for pod in &workload.pods {
+            let (class, share) = (qos::of_pod(pod), share_of(pod));
+            if !pod.is_finished() {
+                let (priority_class, priority) = (pod.spec().priority_class.as_deref(), pod.priority());
+                *tally
+                    .entry(Group { namespace: &pod.namespace, team, priority_class, priority, class })
+                    .or_default() += share;
+            }
+            let status = pod.status_word().to_owned();
+            let facts = pods::Facts {
+                workload_id,
+                status,
+                qos_class: class,
+                cpu_request: share.cpu,
+                memory_request: share.memory,
+            };
+            writer.put(db, pod, facts).await?;
+        }
+    }
+    writer.finish(db, context.cluster.now()).await?;
+    Ok(tally)
+}

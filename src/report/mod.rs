@@ -1,0 +1,37 @@
+//! View models and output formats, shared by the web pages, the mail and the command line.
+
+pub mod digest;
+pub mod format;
+pub mod freshness;
+pub mod period;
+pub mod placement;
+pub mod request;
+pub mod sizing;
+pub mod stability;
+
+use crate::store::{self, listing::Listing};
+
+/// Every table that `podledger report` and the API can give.
+pub fn listings() -> impl Iterator<Item = &'static Listing> {
+    static COMMON: &[&Listing] = &[
+        &store::findings::OPEN,
+        &store::findings::CHANGES,
+        &store::findings::TEAMS,
+        &store::suppressions::SUPPRESSED,
+        &store::suppressions::IDLE,
+        &store::qos::BY_NAMESPACE,
+        &store::qos::BY_NODE,
+        &store::qos::BY_PRIORITY,
+        &store::trends::TREND,
+        &store::workloads::WORKLOADS,
+        &store::pods::PODS,
+        &store::scans::SCANS,
+    ];
+    let areas =
+        [store::stability::LISTINGS, store::sizing::LISTINGS, store::placement::LISTINGS, store::digest::LISTINGS];
+    COMMON.iter().chain(areas.into_iter().flatten()).copied()
+}
+
+pub fn listing(name: &str) -> Option<&'static Listing> {
+    listings().find(|listing| listing.name == name)
+}

@@ -1,0 +1,104 @@
+//! What was asked for, by flags or in a URL, checked and turned into a scope and a selection.
+
+use chrono::TimeDelta;
+use strum::VariantNames;
+
+use super::period;
+use crate::{
+    model::{Severity, text},
+    store::{
+        self, Db, Scope,
+        clusters::ClusterRow,
+        listing::{Listing, Sort},
+        workloads,
+    },
+};
+
+/// The period of `podledger report` and of the API, unless one is given.
+pub const USUAL_DAYS: i64 = 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The name of the parameter, and what is wrong with its value.
+    #[error("{0}: {1}")]
+    Invalid(&'static str, String),
+    #[error("{0}")]
+    Unknown(String),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+/// The filters that every report takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Filters<'a> {
+    pub team: Option<&'a str>,
+    pub namespace: Option<&'a str>,
+    pub severity: Option<&'a str>,
+    pub since: Option<&'a str>,
+    pub until: Option<&'a str>,
+}
+
+impl Filters<'_> {
+    /// A team or namespace that the cluster lacks is an error, as an empty report would look healthy.
+    pub async fn scope(self, db: &mut Db, cluster: &ClusterRow, usual_length: TimeDelta) -> Result<Scope, Error> {
+        let mut scope = Scope::new(cluster, usual_length);
+        if let Some(text) = self.until {
+            scope.until = period::until(text).map_err(|problem| Error::Invalid("until", problem))?.min(scope.until);
+            scope.since = scope.until - usual_length;
+        }
+        if let Some(text) = self.since {
+            scope.since = period::since(text, scope.until).map_err(|problem| Error::Invalid("since", problem))?;
+        }
+        if scope.since > scope.until {
+            let problem = format!("the period would start after its end, {}", text::minute(scope.until));
+            return Err(Error::Invalid("since", problem));
+        }
+        scope.period_chosen = self.since.is_some() || self.until.is_some();
+        scope.severity = self.severity.map(severity).transpose()?;
+        if let Some(team) = self.team {
+            scope.team = Some(known("team", team, &workloads::teams(db, cluster.id).await?)?);
+        }
+        if let Some(namespace) = self.namespace {
+            scope.namespace = Some(known("namespace", namespace, &workloads::namespaces(db, cluster.id).await?)?);
+        }
+        Ok(scope)
+    }
+}
+
+fn severity(name: &str) -> Result<Severity, Error> {
+    let problem = || format!("`{name}` is not one of {}", Severity::VARIANTS.join(", "));
+    name.parse().map_err(|_| Error::Invalid("severity", problem()))
+}
+
+/// The name, if it is among these.
+pub fn known(noun: &str, name: &str, names: &[impl AsRef<str>]) -> Result<String, Error> {
+    if names.iter().any(|own| own.as_ref() == name) {
+        return Ok(name.to_owned());
+    }
+    let hint = match text::nearest(name, names.iter().map(AsRef::as_ref)) {
+        Some(nearest) => format!("; did you mean `{nearest}`?"),
+        None if names.is_empty() => String::new(),
+        None => format!("; there are {}", text::list(names.iter().map(AsRef::as_ref), 30)),
+    };
+    Err(Error::Unknown(format!("there is no {noun} `{name}`{hint}")))
+}
+
+/// A column's name, after `-` for descending order.
+pub fn sort(listing: &Listing, text: &str) -> Result<Sort, Error> {
+    let name = text.trim_start_matches('-');
+    let Some(column) = listing.column(name) else {
+        let names: Vec<_> = listing.columns.iter().map(|column| column.name).collect();
+        return Err(Error::Invalid("sort", format!("`{name}` is not one of {}", names.join(", "))));
+    };
+    Ok(Sort { column: column.name, descending: name != text })
+}
+
+/// The column of this name, if rows can be asked for by its value.
+pub fn facet(listing: &Listing, name: &str) -> Result<&'static str, Error> {
+    let facets = || listing.columns.iter().filter(|column| column.is_facet).map(|column| column.name);
+    facets().find(|own| *own == name).ok_or_else(|| {
+        let others = Some(text::list(facets(), usize::MAX)).filter(|list| !list.is_empty());
+        let hint = others.map(|list| format!(", only by {list}")).unwrap_or_default();
+        Error::Invalid("filter", format!("`{}` cannot be filtered by `{name}`{hint}", listing.name))
+    })
+}

@@ -1,0 +1,105 @@
+//! Clusters, and what their newest scan saw.
+
+use super::{
+    Db, Error, Result,
+    sql::{Sql, Value, values},
+};
+use crate::{
+    codec,
+    model::{Bytes, Coverage, Header, Origin, Snapshot, Time, text},
+    rules::NotEvaluated,
+};
+
+/// The name of a first cluster that was given none.
+pub const DEFAULT_NAME: &str = "default";
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct ClusterRow {
+    pub id: i64,
+    pub name: String,
+    /// `None` while only a watch has reported.
+    pub scanned_at: Option<Time>,
+    /// The time of the newest scan or watch batch. Report windows end here.
+    pub heard_at: Time,
+    pub origin: Origin,
+    pub kubernetes_version: Option<String>,
+    #[sqlx(json)]
+    pub coverage: Coverage,
+    #[sqlx(json)]
+    pub not_evaluated: Vec<NotEvaluated>,
+    pub prometheus_read_until: Option<Time>,
+    #[sqlx(json)]
+    pub prometheus_namespaces: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChoiceError {
+    #[error("the database holds no scan yet; run `podledger scan`")]
+    Empty,
+    #[error("the database holds several clusters ({0}); choose one with --cluster")]
+    Several(String),
+    #[error("there is no cluster `{name}`; the database holds {known}")]
+    Unknown { name: String, known: String },
+}
+
+/// Sorted by name.
+pub async fn all(db: &mut Db) -> Result<Vec<ClusterRow>> {
+    Sql::new("SELECT * FROM clusters ORDER BY name", values![]).all(db).await
+}
+
+pub async fn named(db: &mut Db, name: &str) -> Result<Option<ClusterRow>> {
+    Sql::new("SELECT * FROM clusters WHERE name = ?", values![name]).optional(db).await
+}
+
+/// The cluster of this name, or the only one.
+pub fn choose<'a>(clusters: &'a [ClusterRow], name: Option<&str>) -> Result<&'a ClusterRow, ChoiceError> {
+    let known = || text::list(clusters.iter().map(|cluster| &cluster.name), 10);
+    match (clusters, name) {
+        ([], _) => Err(ChoiceError::Empty),
+        ([only], None) => Ok(only),
+        (_, None) => Err(ChoiceError::Several(known())),
+        (_, Some(name)) => {
+            let found = clusters.iter().find(|cluster| cluster.name == name);
+            found.ok_or_else(|| ChoiceError::Unknown { name: name.to_owned(), known: known() })
+        }
+    }
+}
+
+/// Notes that a snapshot has come in, and returns the cluster as it was before.
+pub async fn hear_from(db: &mut Db, name: &str, header: &Header) -> Result<ClusterRow> {
+    let add = "INSERT OR IGNORE INTO clusters (name, heard_at, origin) VALUES (?, ?, ?)";
+    Sql::new(add, values![name, header.taken_at, header.origin]).execute(db).await?;
+    let before: ClusterRow = Sql::new("SELECT * FROM clusters WHERE name = ?", values![name]).one(db).await?;
+    let heard = "UPDATE clusters SET heard_at = max(heard_at, ?) WHERE id = ?";
+    Sql::new(heard, values![header.taken_at, before.id]).execute(db).await?;
+    if let Some(until) = header.prometheus_read_until.filter(|until| Some(*until) >= before.prometheus_read_until) {
+        let read = "UPDATE clusters SET prometheus_read_until = ?, prometheus_namespaces = ? WHERE id = ?";
+        Sql::new(read, values![until, Value::json(&header.coverage.namespaces), before.id]).execute(db).await?;
+    }
+    Ok(before)
+}
+
+/// Makes this snapshot the cluster's newest scan.
+pub async fn set_current(db: &mut Db, id: i64, snapshot: &Snapshot, not_evaluated: &[NotEvaluated]) -> Result<()> {
+    let header = &snapshot.header;
+    let (coverage, not_evaluated) = (Value::json(&header.coverage), Value::json(&not_evaluated));
+    Sql::new(
+        "UPDATE clusters SET scanned_at = ?, origin = ?, kubernetes_version = ?, coverage = ?, not_evaluated = ? WHERE id = ?",
+        values![header.taken_at, header.origin, header.kubernetes_version.as_ref(), coverage, not_evaluated, id],
+    )
+    .execute(db)
+    .await?;
+    let mut state = Vec::new();
+    codec::write_state(snapshot, &mut state).map_err(|error| Error::Sql(error.to_string()))?;
+    // An update would write the new pages before it frees the old ones, and so grow the file.
+    Sql::new("DELETE FROM cluster_states WHERE cluster_id = ?", values![id]).execute(db).await?;
+    Sql::new("INSERT INTO cluster_states VALUES (?, ?)", values![id, state]).execute(db).await.map(drop)
+}
+
+/// The newest scan, without usage. Its pods' workloads are left to `analysis::ownership::resolve`.
+pub async fn state(db: &mut Db, id: i64) -> Result<Option<Snapshot>> {
+    let query = Sql::new("SELECT snapshot FROM cluster_states WHERE cluster_id = ?", values![id]);
+    let stored: Option<(Vec<u8>,)> = query.optional(db).await?;
+    let read = |(bytes,): (Vec<u8>,)| codec::read(bytes.as_slice(), Bytes(i64::MAX));
+    stored.map(read).transpose().map_err(|error| Error::Sql(error.to_string()))
+}

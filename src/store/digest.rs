@@ -1,0 +1,5 @@
+//! SQL for digest.
+
+use super::listing::Listing;
+
+pub static LISTINGS: &[&Listing] = &[];

@@ -1,0 +1,245 @@
+//! Reading findings. [`super::finding_life`] writes them.
+
+use std::collections::BTreeMap;
+
+use sqlx::types::Json;
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    sql::{Sql, values},
+};
+use crate::{
+    model::{Detail, Severity, Time, WorkloadRef},
+    rules::{Family, suppression::Suppression},
+};
+
+/// The columns of a listing of findings: its own first ones, those that all share, and its last ones.
+macro_rules! finding_columns {
+    ($($first:expr),* ; $($last:expr),*) => { &[
+        $($first,)*
+        Column::new("severity", "Severity", Kind::Severity),
+        Column::new("rule", "Rule", Kind::Rule).facet(),
+        Column::new("namespace", "Namespace", Kind::Namespace),
+        Column::data("kind", Kind::Text).facet(),
+        Column::new("name", "Workload", Kind::Workload).facet(),
+        Column::data("container", Kind::Text).facet(),
+        Column::data("team", Kind::Team),
+        Column::new("message", "Finding", Kind::Prose).linking("/findings/{key}"),
+        $($last,)*
+        Column::data("family", Kind::Text).facet(),
+        Column::data("key", Kind::Text),
+    ] };
+}
+pub(super) use finding_columns;
+
+pub static OPEN: Listing = Listing {
+    name: "findings",
+    row: "open finding",
+    source: open,
+    columns: finding_columns![;
+        Column::new("fix", "Fix", Kind::Prose),
+        Column::data("first_seen", Kind::Time),
+        Column::new("opened_at", "Since", Kind::Time),
+        Column::data("returns", Kind::Number),
+        Column::data("unchecked_since", Kind::Time)
+    ],
+    order: "severity DESC, weight DESC, key",
+    empty: "No open findings here.",
+};
+
+pub static CHANGES: Listing = Listing {
+    name: "changes",
+    row: "finding that appeared, returned or was fixed in the period",
+    source: changes,
+    columns: finding_columns![Column::new("change", "Change", Kind::Badge).facet(); Column::new("time", "When", Kind::Time)],
+    order: "severity DESC, weight DESC, key",
+    empty: "No finding appeared, returned or was fixed in this period.",
+};
+
+pub static TEAMS: Listing = Listing {
+    name: "teams",
+    row: "team",
+    source: |scope| {
+        let select = "SELECT team, sum(workloads) AS workloads, sum(pods) AS pods, total(cpu) AS cpu_request_millicores, \
+               total(memory) AS memory_request_bytes, sum(critical) AS critical, sum(warning) AS warning, sum(info) AS info \
+             FROM (SELECT team, count(*) AS workloads, sum(pods) AS pods, total(cpu_request_millicores) AS cpu, \
+               total(memory_request_bytes) AS memory, 0 AS critical, 0 AS warning, 0 AS info \
+               FROM workloads w WHERE gone_at IS NULL AND";
+        let findings = "GROUP BY team UNION ALL \
+            SELECT team, 0, 0, 0, 0, sum(severity = 2), sum(severity = 1), sum(severity = 0) FROM (";
+        Sql::new(select, values![])
+            .join(scope.workloads())
+            .then(findings)
+            .join(open(scope))
+            .then(") GROUP BY team) GROUP BY team")
+    },
+    columns: &[
+        Column::new("team", "Team", Kind::Team),
+        Column::new("critical", "Critical", Kind::Number),
+        Column::new("warning", "Warning", Kind::Number),
+        Column::new("info", "Info", Kind::Number),
+        Column::new("workloads", "Workloads", Kind::Number),
+        Column::new("pods", "Pods", Kind::Number),
+        Column::new("cpu_request_millicores", "CPU requested", Kind::Millicores),
+        Column::new("memory_request_bytes", "Memory requested", Kind::Bytes),
+    ],
+    order: "critical DESC, warning DESC, team",
+    empty: "There are no workloads here.",
+};
+
+/// The condition on `findings`, aliased `w`.
+pub(super) fn in_scope(scope: &Scope) -> Sql {
+    scope.owned().when("AND w.severity >= ?", scope.severity)
+}
+
+fn open(scope: &Scope) -> Sql {
+    Sql::new("SELECT * FROM findings w WHERE closed_at IS NULL AND suppressed = 0 AND", values![]).join(in_scope(scope))
+}
+
+/// Each finding once, by the last thing that happened to it in the period.
+fn changes(scope: &Scope) -> Sql {
+    let (since, until) = (scope.since, scope.until);
+    if until >= scope.scanned_at {
+        // A finding's own row holds its latest period, and an index covers it.
+        let select = "SELECT *, coalesce(closed_at, opened_at) AS time, \
+               CASE WHEN closed_at IS NOT NULL THEN 'fixed' WHEN returns > 0 THEN 'returned' ELSE 'new' END AS change \
+             FROM findings w WHERE suppressed = 0 AND (closed_at IS NULL AND opened_at > ? OR closed_as = 'fixed' AND closed_at > ?) AND";
+        return Sql::new(select, values![since, since]).join(in_scope(scope));
+    }
+    let select = "SELECT w.*, iif(p.closed_at <= ?, p.closed_at, p.opened_at) AS time, \
+           CASE WHEN p.closed_at <= ? THEN 'fixed' WHEN p.number > 0 THEN 'returned' ELSE 'new' END AS change \
+         FROM findings w CROSS JOIN finding_periods p ON p.finding_id = w.id \
+         WHERE suppressed = 0 AND (w.opened_at > ? OR w.closed_at > ? OR returns > 0) AND p.opened_at <= ? \
+           AND iif(p.closed_at <= ?, p.closed_as = 'fixed' AND p.closed_at > ?, p.opened_at > ?) \
+           AND (p.number = returns OR (SELECT opened_at FROM finding_periods WHERE finding_id = w.id AND number = p.number + 1) > ?) AND";
+    Sql::new(select, values![until, until, since, since, until, until, since, since, until]).join(in_scope(scope))
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct FindingRow {
+    id: i64,
+    pub key: String,
+    pub cluster_id: i64,
+    pub rule: String,
+    pub severity: Severity,
+    pub weight: f64,
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub container: Option<String>,
+    pub team: String,
+    pub message: String,
+    pub fix: String,
+    pub first_seen: Time,
+    /// The start of its latest period.
+    pub opened_at: Time,
+    pub closed_at: Option<Time>,
+    /// `fixed` or `expired`.
+    pub closed_as: Option<String>,
+    pub returns: i64,
+    /// Since when scans could neither confirm nor close it.
+    pub unchecked_since: Option<Time>,
+    suppression: Option<Json<Suppression>>,
+}
+
+impl FindingRow {
+    pub fn subject(&self) -> WorkloadRef {
+        WorkloadRef::new(&self.namespace, &self.kind, &self.name)
+    }
+
+    pub fn suppression(&self) -> Option<&Suppression> {
+        self.suppression.as_deref()
+    }
+
+    pub async fn detail(&self, db: &mut Db) -> Result<Detail> {
+        let query = Sql::new("SELECT detail FROM finding_details WHERE finding_id = ?", values![self.id]);
+        Ok(query.optional::<(Json<Detail>,)>(db).await?.map(|row| row.0.0).unwrap_or_default())
+    }
+
+    /// Newest first.
+    pub async fn periods(&self, db: &mut Db) -> Result<Vec<Period>> {
+        Sql::new("SELECT * FROM finding_periods WHERE finding_id = ? ORDER BY number DESC", values![self.id])
+            .all(db)
+            .await
+    }
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Period {
+    /// 0 for the first; each later one is a return.
+    pub number: i64,
+    pub opened_at: Time,
+    pub closed_at: Option<Time>,
+    pub closed_as: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Change {
+    New,
+    Returned,
+    Fixed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
+pub struct ChangeCounts {
+    pub new: i64,
+    pub returned: i64,
+    pub fixed: i64,
+}
+
+/// Open findings that are not suppressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
+pub struct Counts {
+    pub critical: i64,
+    pub warning: i64,
+    pub info: i64,
+}
+
+impl Counts {
+    pub fn total(&self) -> i64 {
+        self.critical + self.warning + self.info
+    }
+}
+
+pub async fn by_key(db: &mut Db, key: &str) -> Result<Option<FindingRow>> {
+    Sql::new("SELECT * FROM findings WHERE key = ?", values![key]).optional(db).await
+}
+
+/// All that it ever had: open ones first, and among them the most urgent.
+pub async fn of_workload(db: &mut Db, workload_id: i64) -> Result<Vec<FindingRow>> {
+    let query = "SELECT * FROM findings WHERE workload_id = ? ORDER BY closed_at DESC NULLS FIRST, severity DESC, weight DESC, key";
+    Sql::new(query, values![workload_id]).all(db).await
+}
+
+pub async fn most_urgent(db: &mut Db, scope: &Scope, limit: usize) -> Result<Vec<FindingRow>> {
+    open(scope).then("ORDER BY").then(OPEN.order).with("LIMIT ?", values![limit]).all(db).await
+}
+
+/// The most urgent findings that changed so in the period.
+pub async fn changed(db: &mut Db, scope: &Scope, change: Change, limit: usize) -> Result<Vec<FindingRow>> {
+    let chosen = Sql::new("SELECT * FROM findings WHERE id IN (SELECT id FROM (", values![]).join(changes(scope));
+    let chosen = chosen.with(") WHERE change = ? ORDER BY", values![<&str>::from(change)]).then(CHANGES.order);
+    chosen.with("LIMIT ?) ORDER BY", values![limit]).then(CHANGES.order).all(db).await
+}
+
+pub async fn change_counts(db: &mut Db, scope: &Scope) -> Result<ChangeCounts> {
+    let select = "SELECT count(*) FILTER (WHERE change = 'new') AS new, count(*) FILTER (WHERE change = 'fixed') AS fixed, \
+        count(*) FILTER (WHERE change = 'returned') AS returned FROM (";
+    Sql::new(select, values![]).join(changes(scope)).then(")").one(db).await
+}
+
+const COUNTS: &str = "count(*) FILTER (WHERE severity = 2) AS critical, count(*) FILTER (WHERE severity = 1) AS warning, \
+    count(*) FILTER (WHERE severity = 0) AS info FROM (";
+
+pub async fn counts(db: &mut Db, scope: &Scope, family: Option<Family>) -> Result<Counts> {
+    let rows = open(scope).when("AND family = ?", family.map(<&str>::from));
+    Sql::new("SELECT", values![]).then(COUNTS).join(rows).then(")").one(db).await
+}
+
+pub async fn counts_by_rule(db: &mut Db, scope: &Scope) -> Result<BTreeMap<String, Counts>> {
+    let rows =
+        Sql::new("SELECT rule,", values![]).then(COUNTS).join(open(scope)).then(") GROUP BY rule").all(db).await?;
+    Ok(rows.into_iter().map(|(rule, critical, warning, info)| (rule, Counts { critical, warning, info })).collect())
+}

@@ -1,0 +1,58 @@
+//! Nodes. One that has gone is kept a while: it shows what an autoscaler can bring back.
+
+use std::collections::HashMap;
+
+use super::{
+    Db, Result,
+    sql::{Batch, Sql, Value, digest, values},
+};
+use crate::model::{Coverage, Node, Time};
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct NodeRow {
+    #[sqlx(json)]
+    pub node: Node,
+    /// The first scan that no longer held it.
+    pub gone_at: Option<Time>,
+}
+
+pub async fn find(db: &mut Db, cluster_id: i64, name: &str) -> Result<Option<NodeRow>> {
+    let query = "SELECT node, gone_at FROM nodes WHERE cluster_id = ? AND name = ?";
+    Sql::new(query, values![cluster_id, name]).optional(db).await
+}
+
+/// Whether any pod on record ran there. A scan without nodes knows them only so.
+pub async fn had_pods(db: &mut Db, cluster_id: i64, name: &str) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT 1 FROM qos_by_node WHERE cluster_id = ?1 AND node = ?2) \
+        OR EXISTS (SELECT 1 FROM pods NOT INDEXED WHERE cluster_id = ?1 AND node = ?2)";
+    Sql::new(query, values![cluster_id, name]).scalar(db).await
+}
+
+/// The nodes that went after this time, latest first.
+pub async fn gone_since(db: &mut Db, cluster_id: i64, since: Time) -> Result<Vec<NodeRow>> {
+    let query = "SELECT node, gone_at FROM nodes WHERE cluster_id = ? AND gone_at > ? ORDER BY gone_at DESC, name";
+    Sql::new(query, values![cluster_id, since]).all(db).await
+}
+
+/// Takes all the nodes of the newest scan.
+pub async fn set(db: &mut Db, cluster_id: i64, nodes: &[Node], coverage: &Coverage, now: Time) -> Result<()> {
+    let present =
+        Sql::new("SELECT name, digest FROM nodes WHERE cluster_id = ? AND gone_at IS NULL", values![cluster_id]);
+    let mut unmatched: HashMap<String, i64> = present.all(db).await?.into_iter().collect();
+    let changed = nodes.iter().filter_map(|node| {
+        let digest = digest(node);
+        (unmatched.remove(&node.name) != Some(digest))
+            .then(|| values![cluster_id, &node.name, Value::json(node), digest])
+    });
+    let write = "INSERT INTO nodes (cluster_id, name, node, digest) VALUES {rows} \
+        ON CONFLICT DO UPDATE SET node = excluded.node, digest = excluded.digest, gone_at = NULL";
+    Batch::new(write).run(db, changed).await?;
+    let gone = unmatched.into_keys().filter(|name| !coverage.may_have_skipped_named("", name));
+    let mark = "UPDATE nodes SET gone_at = column3 FROM (VALUES {rows}) WHERE cluster_id = column1 AND name = column2";
+    Batch::new(mark).run(db, gone.map(|name| values![cluster_id, name, now])).await
+}
+
+/// Forgets nodes that went before this time.
+pub async fn prune(db: &mut Db, before: Time) -> Result<()> {
+    Sql::new("DELETE FROM nodes WHERE gone_at < ?", values![before]).execute(db).await.map(drop)
+}

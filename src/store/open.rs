@@ -1,0 +1,161 @@
+//! Opening a file: it is looked at read-only first, so that one which is not ours stays untouched.
+
+use std::{path::Path, time::Duration};
+
+use libsqlite3_sys::{SQLITE_BUSY, SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_READONLY};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection,
+    migrate::Migrator,
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
+};
+
+use super::{Db, Error, Result, Store};
+
+static MIGRATOR: Migrator = sqlx::migrate!();
+/// `PODL`, in the file's header.
+const APPLICATION_ID: i64 = 0x504F_444C;
+/// Long enough to queue behind several ingests of the largest cluster.
+const LOCK_WAIT: Duration = Duration::from_secs(300);
+const READERS: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Reading,
+    Writing,
+}
+
+impl Store {
+    /// Opens a database that exists, and brings its schema up to date.
+    pub async fn open(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Err(Error::Missing(path.to_owned()));
+        }
+        Self::connect(path, Purpose::Reading).await
+    }
+
+    /// Opens or creates a database to write to. It first reads the whole file for damage, since
+    /// writing to a damaged one would lose more.
+    pub async fn create(path: &Path) -> Result<Self> {
+        Self::connect(path, Purpose::Writing).await
+    }
+
+    async fn connect(path: &Path, purpose: Purpose) -> Result<Self> {
+        let cannot = |cause: &str| Error::Open { path: path.to_owned(), cause: cause.to_owned() };
+        // SQLite gives names such as `:memory:` and `file:x` a meaning, but not absolute paths.
+        let file = std::path::absolute(path).map_err(|error| cannot(&error.to_string()))?;
+        if file.is_dir() {
+            return Err(cannot("it is a folder"));
+        }
+        if !file.parent().is_some_and(Path::is_dir) {
+            return Err(cannot("its folder does not exist"));
+        }
+        let options = SqliteConnectOptions::new()
+            .filename(&file)
+            .busy_timeout(LOCK_WAIT)
+            .synchronous(SqliteSynchronous::Normal)
+            .row_buffer_size(512)
+            // Sorts then need no temporary folder, which a read-only root lacks.
+            .pragma("temp_store", "memory")
+            .disable_statement_logging();
+        let found = if file.exists() { inspect(path, &options, purpose).await? } else { 0 };
+        let known = MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0);
+        if found > known {
+            return Err(Error::Newer { path: path.to_owned(), found, known });
+        }
+        if found < known {
+            migrate(&options).await.map_err(|error| refusal(path, &error))?;
+        }
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(LOCK_WAIT);
+        let writing = options.clone().pragma("cache_size", "-24000").pragma("journal_size_limit", "16777216");
+        Ok(Self {
+            path: path.to_owned(),
+            readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
+            writer: pool(1).connect_lazy_with(writing),
+        })
+    }
+}
+
+enum Contents {
+    /// With its schema version; 0 if it is empty.
+    Ours(i64),
+    Foreign,
+    Damaged(String),
+}
+
+async fn inspect(path: &Path, options: &SqliteConnectOptions, purpose: Purpose) -> Result<i64> {
+    let mut contents = contents_of(&options.clone().read_only(true), purpose).await;
+    if contents.as_ref().is_err_and(|error| result_code(error) == Some(SQLITE_READONLY)) {
+        // A process was killed while it created the file, and its journal must be rolled back.
+        contents = contents_of(options, purpose).await;
+    }
+    match contents.map_err(|error| refusal(path, &error))? {
+        Contents::Ours(version) => Ok(version),
+        Contents::Foreign => Err(Error::Foreign(path.to_owned())),
+        Contents::Damaged(cause) => Err(Error::Damaged { path: path.to_owned(), cause }),
+    }
+}
+
+async fn contents_of(options: &SqliteConnectOptions, purpose: Purpose) -> sqlx::Result<Contents> {
+    let mut db = options.connect().await?;
+    let contents = classify(&mut db, purpose).await;
+    db.close().await?;
+    contents
+}
+
+async fn classify(db: &mut Db, purpose: Purpose) -> sqlx::Result<Contents> {
+    let identity = "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id";
+    match sqlx::query_as::<_, (i64, i64)>(identity).fetch_one(&mut *db).await? {
+        (0, 0) => return Ok(Contents::Ours(0)),
+        (APPLICATION_ID, _) => {}
+        _ => return Ok(Contents::Foreign),
+    }
+    if purpose == Purpose::Writing {
+        let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut *db).await?;
+        if verdict != "ok" {
+            return Ok(Contents::Damaged(verdict.lines().last().unwrap_or_default().to_owned()));
+        }
+    }
+    let version = sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM _sqlx_migrations").fetch_one(db).await?;
+    Ok(Contents::Ours(version))
+}
+
+/// sqlx's migration lock does nothing on SQLite, so one write transaction serialises first starts.
+async fn migrate(options: &SqliteConnectOptions) -> sqlx::Result<()> {
+    let mut db = options.clone().create_if_missing(true).connect().await?;
+    switch_to_wal(&mut db).await?;
+    let mut transaction = db.begin_with("BEGIN IMMEDIATE").await?;
+    sqlx::query(AssertSqlSafe(format!("PRAGMA application_id = {APPLICATION_ID}"))).execute(&mut *transaction).await?;
+    MIGRATOR.run_direct(None, &mut *transaction, false).await?;
+    transaction.commit().await?;
+    db.close().await
+}
+
+/// The switch fails at once, without the busy timeout, when two processes try it together.
+async fn switch_to_wal(db: &mut Db) -> sqlx::Result<()> {
+    let mut tries_left = 200;
+    loop {
+        match sqlx::query("PRAGMA journal_mode = WAL").execute(&mut *db).await {
+            Err(error) if result_code(&error) == Some(SQLITE_BUSY) && tries_left > 0 => tries_left -= 1,
+            other => return other.map(drop),
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(10..50))).await;
+    }
+}
+
+fn refusal(path: &Path, error: &sqlx::Error) -> Error {
+    let (path, cause) = (path.to_owned(), cause(error));
+    match result_code(error) {
+        Some(SQLITE_NOTADB) => Error::Foreign(path),
+        Some(SQLITE_CORRUPT) => Error::Damaged { path, cause },
+        _ => Error::Open { path, cause },
+    }
+}
+
+/// SQLite's primary result code.
+pub(super) fn result_code(error: &sqlx::Error) -> Option<i32> {
+    Some(error.as_database_error()?.code()?.parse::<i32>().ok()? & 0xff)
+}
+
+pub(super) fn cause(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |own| own.message().to_owned())
+}

@@ -1,0 +1,5 @@
+//! SQL for placement.
+
+use super::listing::Listing;
+
+pub static LISTINGS: &[&Listing] = &[];

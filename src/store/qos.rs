@@ -1,0 +1,153 @@
+//! Unfinished pods and their requests by QoS class: per namespace, node, priority and team.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    sql::{Batch, Sql, values},
+};
+use crate::model::{Bytes, Coverage, Millicores, QosClass};
+
+/// Pods, and what they request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
+pub struct Share {
+    pub pods: i64,
+    pub cpu: Millicores,
+    pub memory: Bytes,
+}
+
+impl std::ops::AddAssign for Share {
+    fn add_assign(&mut self, other: Self) {
+        self.pods += other.pods;
+        self.cpu += other.cpu;
+        self.memory += other.memory;
+    }
+}
+
+/// The pods that no report tells apart, nodes aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group<'a> {
+    pub namespace: &'a str,
+    pub team: &'a str,
+    pub priority_class: Option<&'a str>,
+    pub priority: i32,
+    pub class: QosClass,
+}
+
+pub type Tally<'a> = BTreeMap<Group<'a>, Share>;
+
+/// The columns of a listing: its own, then those that `sums` yields.
+macro_rules! by_class {
+    ($($first:expr),+) => { &[
+        $($first,)+
+        Column::new("guaranteed", "Guaranteed", Kind::Number),
+        Column::new("burstable", "Burstable", Kind::Number),
+        Column::new("best_effort", "BestEffort", Kind::Number),
+        Column::new("pods", "Pods", Kind::Number),
+        Column::new("guaranteed_cpu_request_millicores", "CPU, Guaranteed", Kind::Millicores),
+        Column::new("burstable_cpu_request_millicores", "CPU, Burstable", Kind::Millicores),
+        Column::data("cpu_request_millicores", Kind::Millicores),
+        Column::new("guaranteed_memory_request_bytes", "Memory, Guaranteed", Kind::Bytes),
+        Column::new("burstable_memory_request_bytes", "Memory, Burstable", Kind::Bytes),
+        Column::data("memory_request_bytes", Kind::Bytes),
+    ] };
+}
+
+pub static BY_NAMESPACE: Listing = Listing {
+    name: "qos",
+    row: "namespace with unfinished pods",
+    source: |scope| sums("namespace", groups(scope)),
+    columns: by_class![Column::new("namespace", "Namespace", Kind::Namespace)],
+    order: "namespace",
+    empty: NO_PODS,
+};
+
+pub static BY_NODE: Listing = Listing {
+    name: "qos-nodes",
+    row: "node with unfinished pods",
+    source: |scope| {
+        let summed = Sql::new("SELECT * FROM qos_by_node WHERE cluster_id = ?", values![scope.cluster_id]);
+        sums("node", if scope.is_narrowed() { single_pods(scope).then("AND node IS NOT NULL") } else { summed })
+    },
+    columns: by_class![Column::new("node", "Node", Kind::Node).facet()],
+    order: "node",
+    empty: "No unfinished pod is on a node here.",
+};
+
+pub static BY_PRIORITY: Listing = Listing {
+    name: "qos-priorities",
+    row: "PriorityClass with unfinished pods",
+    source: |scope| sums("priority, priority_class", groups(scope)),
+    columns: by_class![
+        Column::new("priority_class", "PriorityClass", Kind::Text),
+        Column::new("priority", "Priority", Kind::Number)
+    ],
+    order: "priority DESC, priority_class",
+    empty: NO_PODS,
+};
+
+const NO_PODS: &str = "There are no unfinished pods here.";
+
+/// Rows shaped like `qos_by_namespace`. That table knows no workloads, which a severity selects.
+fn groups(scope: &Scope) -> Sql {
+    match scope.severity {
+        Some(_) => single_pods(scope),
+        None => Sql::new("SELECT * FROM qos_by_namespace w WHERE", values![]).join(scope.owned()),
+    }
+}
+
+fn single_pods(scope: &Scope) -> Sql {
+    let select = "SELECT w.namespace, w.priority, w.priority_class, p.node, p.qos_class, 1 AS pods, \
+           p.cpu_request_millicores, p.memory_request_bytes \
+         FROM workloads w CROSS JOIN pods p ON p.workload_id = w.id \
+         WHERE p.gone_at IS NULL AND p.phase NOT IN ('Succeeded', 'Failed') AND";
+    Sql::new(select, values![]).join(scope.workloads())
+}
+
+fn sums(by: &'static str, rows: Sql) -> Sql {
+    let columns = ", sum(pods) AS pods, \
+        sum(pods * (qos_class = 'Guaranteed')) AS guaranteed, \
+        sum(pods * (qos_class = 'Burstable')) AS burstable, \
+        sum(pods * (qos_class = 'BestEffort')) AS best_effort, \
+        total(cpu_request_millicores) AS cpu_request_millicores, \
+        total(cpu_request_millicores * (qos_class = 'Guaranteed')) AS guaranteed_cpu_request_millicores, \
+        total(cpu_request_millicores * (qos_class = 'Burstable')) AS burstable_cpu_request_millicores, \
+        total(memory_request_bytes) AS memory_request_bytes, \
+        total(memory_request_bytes * (qos_class = 'Guaranteed')) AS guaranteed_memory_request_bytes, \
+        total(memory_request_bytes * (qos_class = 'Burstable')) AS burstable_memory_request_bytes FROM (";
+    Sql::new("SELECT", values![]).then(by).then(columns).join(rows).then(") GROUP BY").then(by)
+}
+
+/// The scope's pods by class. A class without pods is left out.
+pub async fn totals(db: &mut Db, scope: &Scope) -> Result<BTreeMap<QosClass, Share>> {
+    shares(db, groups(scope)).await
+}
+
+pub async fn of_node(db: &mut Db, cluster_id: i64, node: &str) -> Result<BTreeMap<QosClass, Share>> {
+    shares(db, Sql::new("SELECT * FROM qos_by_node WHERE cluster_id = ? AND node = ?", values![cluster_id, node])).await
+}
+
+async fn shares(db: &mut Db, rows: Sql) -> Result<BTreeMap<QosClass, Share>> {
+    let select = "SELECT qos_class, sum(pods), total(cpu_request_millicores), total(memory_request_bytes) FROM (";
+    let rows = Sql::new(select, values![]).join(rows).then(") GROUP BY qos_class").all(db).await?;
+    Ok(rows.into_iter().map(|(class, pods, cpu, memory)| (class, Share { pods, cpu, memory })).collect())
+}
+
+/// Replaces the sums of the namespaces that were scanned. The pods must have been written.
+pub async fn set(db: &mut Db, cluster_id: i64, coverage: &Coverage, tally: &Tally<'_>) -> Result<()> {
+    let clear = Sql::new("DELETE FROM qos_by_namespace WHERE cluster_id = ? AND", values![cluster_id]);
+    clear.join(Sql::scanned("namespace", coverage)).execute(db).await?;
+    let rows = tally.iter().map(|(group, share)| {
+        let Group { namespace, team, priority_class, priority, class } = *group;
+        values![cluster_id, namespace, team, priority_class, priority, class, share.pods, share.cpu, share.memory]
+    });
+    Batch::new("INSERT INTO qos_by_namespace VALUES {rows}").run(db, rows).await?;
+    Sql::new("DELETE FROM qos_by_node WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;
+    let by_node = "INSERT INTO qos_by_node SELECT cluster_id, node, qos_class, count(*), \
+           CAST(total(cpu_request_millicores) AS INTEGER), CAST(total(memory_request_bytes) AS INTEGER) \
+         FROM pods NOT INDEXED \
+         WHERE cluster_id = ? AND gone_at IS NULL AND node IS NOT NULL AND phase NOT IN ('Succeeded', 'Failed') \
+         GROUP BY node, qos_class";
+    Sql::new(by_node, values![cluster_id]).execute(db).await.map(drop)
+}

@@ -1,0 +1,36 @@
+//! How the images and resources of a workload's containers changed.
+
+use super::{
+    Db, Result,
+    sql::{Batch, Sql, Value, values},
+};
+use crate::model::{Container, Time};
+
+#[derive(Clone, Debug, PartialEq, sqlx::FromRow)]
+pub struct Revision {
+    /// When its first pod was made, if a scan saw that; else the time of the scan that noticed it.
+    pub since: Time,
+    #[sqlx(json)]
+    pub containers: Vec<Container>,
+}
+
+/// Oldest first. The first is how the workload was found, and no change.
+pub async fn of_workload(db: &mut Db, workload_id: i64) -> Result<Vec<Revision>> {
+    let query = "SELECT since, containers FROM revisions WHERE workload_id = ? ORDER BY since";
+    Sql::new(query, values![workload_id]).all(db).await
+}
+
+pub async fn latest(db: &mut Db, workload_id: i64) -> Result<Option<Revision>> {
+    let query = "SELECT since, containers FROM revisions WHERE workload_id = ? ORDER BY since DESC LIMIT 1";
+    Sql::new(query, values![workload_id]).optional(db).await
+}
+
+pub async fn forget(db: &mut Db, workload_id: i64) -> Result<()> {
+    Sql::new("DELETE FROM revisions WHERE workload_id = ?", values![workload_id]).execute(db).await.map(drop)
+}
+
+/// Takes a workload's id, a time and its containers.
+pub async fn add(db: &mut Db, revisions: &[(i64, Time, &[Container])]) -> Result<()> {
+    let rows = revisions.iter().map(|(id, since, containers)| values![*id, *since, Value::json(containers)]);
+    Batch::new("INSERT OR REPLACE INTO revisions VALUES {rows}").run(db, rows).await
+}

@@ -1,0 +1,5 @@
+//! SQL for sizing.
+
+use super::listing::Listing;
+
+pub static LISTINGS: &[&Listing] = &[];

@@ -1,0 +1,5 @@
+//! SQL for stability.
+
+use super::listing::Listing;
+
+pub static LISTINGS: &[&Listing] = &[];

@@ -1,0 +1,134 @@
+//! QoS, requests and open findings over time: the last scan of each hour, by namespace and team.
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    qos::Tally,
+    sql::{Batch, Sql, values},
+};
+use crate::model::{Bytes, Millicores, QosClass, Time};
+
+pub static TREND: Listing = Listing {
+    name: "trend",
+    row: "hour of the period with a scan",
+    source: |scope| sums(scope, scope.period("p.taken_at")),
+    columns: &[
+        Column::new("time", "Scan", Kind::Time),
+        Column::new("guaranteed", "Guaranteed", Kind::Number),
+        Column::new("burstable", "Burstable", Kind::Number),
+        Column::new("best_effort", "BestEffort", Kind::Number),
+        Column::new("cpu_request_millicores", "CPU requested", Kind::Millicores),
+        Column::new("memory_request_bytes", "Memory requested", Kind::Bytes),
+        Column::new("stability_findings", "Stability findings", Kind::Number),
+        Column::new("placement_findings", "Placement findings", Kind::Number),
+        Column::new("sizing_findings", "Sizing findings", Kind::Number),
+    ],
+    order: "time",
+    empty: "No scan was taken in this period.",
+};
+
+/// A scope at one scan. Its severity plays no part.
+#[derive(Clone, Debug, Default, PartialEq, sqlx::FromRow)]
+pub struct Point {
+    pub time: Time,
+    pub guaranteed: i64,
+    pub burstable: i64,
+    pub best_effort: i64,
+    pub cpu_request_millicores: Millicores,
+    pub memory_request_bytes: Bytes,
+    /// Open and not suppressed. `None` if the scan came late, and so was not judged.
+    pub stability_findings: Option<i64>,
+    pub placement_findings: Option<i64>,
+    pub sizing_findings: Option<i64>,
+}
+
+impl Point {
+    pub fn pods(&self, class: QosClass) -> i64 {
+        match class {
+            QosClass::Guaranteed => self.guaranteed,
+            QosClass::Burstable => self.burstable,
+            QosClass::BestEffort => self.best_effort,
+        }
+    }
+}
+
+fn sums(scope: &Scope, times: Sql) -> Sql {
+    let select = "SELECT p.taken_at AS time, coalesce(sum(guaranteed), 0) AS guaranteed, \
+           coalesce(sum(burstable), 0) AS burstable, coalesce(sum(best_effort), 0) AS best_effort, \
+           total(cpu_request_millicores) AS cpu_request_millicores, total(memory_request_bytes) AS memory_request_bytes, \
+           sum(stability) AS stability_findings, sum(placement) AS placement_findings, sum(sizing) AS sizing_findings \
+         FROM trend_points p LEFT JOIN trends w ON w.taken_at = p.taken_at AND";
+    let points =
+        Sql::new(select, values![]).join(scope.owned()).with("WHERE p.cluster_id = ? AND", values![scope.cluster_id]);
+    points.join(times).then("GROUP BY p.taken_at")
+}
+
+/// At most `most` points of the period, evenly spread and oldest first. The newest is among them.
+pub async fn sample(db: &mut Db, scope: &Scope, most: i64) -> Result<Vec<Point>> {
+    let in_period = Sql::new("SELECT taken_at FROM trend_points WHERE cluster_id = ? AND", values![scope.cluster_id]);
+    let mut times: Vec<i64> = in_period.join(scope.period("taken_at")).then("ORDER BY 1 DESC").column(db).await?;
+    if let (Some(&newest), Some(&oldest)) = (times.first(), times.last()) {
+        let step = (newest - oldest) / most.max(1) + 1;
+        times.dedup_by_key(|time| (newest - *time) / step);
+    }
+    sums(scope, Sql::one_of("p.taken_at", times)).then("ORDER BY time").all(db).await
+}
+
+/// The newest point that is not after this time, else the oldest.
+pub async fn at(db: &mut Db, scope: &Scope, time: Time) -> Result<Option<Point>> {
+    let nearest = "p.taken_at = coalesce((SELECT max(taken_at) FROM trend_points WHERE cluster_id = ? AND taken_at <= ?), \
+        (SELECT min(taken_at) FROM trend_points WHERE cluster_id = ?))";
+    sums(scope, Sql::new(nearest, values![scope.cluster_id, time, scope.cluster_id])).optional(db).await
+}
+
+/// Adds a point from the current state, in place of the hour's earlier one.
+pub async fn record_current(db: &mut Db, cluster_id: i64, time: Time) -> Result<()> {
+    claim_hour(db, cluster_id, time, true).await?;
+    let add = "INSERT INTO trends SELECT ?1, ?2, namespace, team, \
+           sum(pods * (class = 'Guaranteed')), sum(pods * (class = 'Burstable')), sum(pods * (class = 'BestEffort')), \
+           CAST(total(cpu) AS INTEGER), CAST(total(memory) AS INTEGER), \
+           sum(class = 'stability'), sum(class = 'placement'), sum(class = 'sizing') \
+         FROM (SELECT namespace, team, qos_class AS class, pods, cpu_request_millicores AS cpu, memory_request_bytes AS memory \
+               FROM qos_by_namespace WHERE cluster_id = ?1 \
+               UNION ALL SELECT namespace, team, family, 0, 0, 0 FROM findings \
+               WHERE cluster_id = ?1 AND closed_at IS NULL AND suppressed = 0) \
+         GROUP BY namespace, team";
+    Sql::new(add, values![cluster_id, time]).execute(db).await.map(drop)
+}
+
+/// Adds a point for a scan that came late, unless its hour has one as new.
+pub async fn record_late(db: &mut Db, cluster_id: i64, time: Time, tally: &Tally<'_>) -> Result<()> {
+    if !claim_hour(db, cluster_id, time, false).await? {
+        return Ok(());
+    }
+    let rows = tally.iter().map(|(group, share)| {
+        let pods = |class| if group.class == class { share.pods } else { 0 };
+        let mut row = values![cluster_id, time, group.namespace, group.team, share.cpu, share.memory];
+        row.extend(values![pods(QosClass::Guaranteed), pods(QosClass::Burstable), pods(QosClass::BestEffort)]);
+        row
+    });
+    let add = "INSERT INTO trends (cluster_id, taken_at, namespace, team, cpu_request_millicores, memory_request_bytes, \
+           guaranteed, burstable, best_effort) VALUES {rows} \
+         ON CONFLICT DO UPDATE SET guaranteed = guaranteed + excluded.guaranteed, burstable = burstable + excluded.burstable, \
+           best_effort = best_effort + excluded.best_effort, \
+           cpu_request_millicores = CAST(cpu_request_millicores + excluded.cpu_request_millicores AS INTEGER), \
+           memory_request_bytes = CAST(memory_request_bytes + excluded.memory_request_bytes AS INTEGER)";
+    Batch::new(add).run(db, rows).await
+}
+
+/// Whether this time has become its hour's point.
+async fn claim_hour(db: &mut Db, cluster_id: i64, time: Time, replace_equal: bool) -> Result<bool> {
+    let hour = time.timestamp().div_euclid(3600) * 3600;
+    let clear = "DELETE FROM trend_points WHERE cluster_id = ? AND taken_at >= ? AND taken_at < ? + ?";
+    Sql::new(clear, values![cluster_id, hour, time, replace_equal]).execute(db).await?;
+    let add = "INSERT INTO trend_points SELECT ?1, ?2 \
+        WHERE NOT EXISTS (SELECT 1 FROM trend_points WHERE cluster_id = ?1 AND taken_at BETWEEN ?3 AND ?3 + 3599)";
+    Ok(Sql::new(add, values![cluster_id, time, hour]).execute(db).await? == 1)
+}
+
+/// Keeps only the last point of each day before `daily_before`, and none before `none_before`.
+pub async fn prune(db: &mut Db, daily_before: Time, none_before: Time) -> Result<()> {
+    let prune = "DELETE FROM trend_points AS p WHERE taken_at < ?2 OR taken_at < ?1 AND EXISTS (SELECT 1 FROM trend_points \
+        WHERE cluster_id = p.cluster_id AND taken_at > p.taken_at AND taken_at < (p.taken_at / 86400 + 1) * 86400)";
+    Sql::new(prune, values![daily_before, none_before]).execute(db).await.map(drop)
+}

@@ -1,0 +1,192 @@
+//! Workloads and namespaces, with their teams. A workload's row outlives it, as its history does.
+
+use std::collections::HashMap;
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    sql::{Batch, Sql, Value, digest, values},
+};
+use crate::model::{Bytes, Coverage, Millicores, QosClass, Time, WorkloadRef};
+
+pub static WORKLOADS: Listing = Listing {
+    name: "workloads",
+    row: "workload in the newest scan",
+    source: |scope| {
+        Sql::new("SELECT * FROM workloads w WHERE gone_at IS NULL AND namespace != '' AND", values![])
+            .join(scope.workloads())
+    },
+    columns: &[
+        Column::new("namespace", "Namespace", Kind::Namespace),
+        Column::data("kind", Kind::Text).facet(),
+        Column::new("name", "Workload", Kind::Workload).facet(),
+        Column::new("team", "Team", Kind::Team),
+        Column::new("pods", "Pods", Kind::Number),
+        Column::data("replicas", Kind::Number),
+        Column::new("cpu_request_millicores", "CPU requested", Kind::Millicores),
+        Column::new("memory_request_bytes", "Memory requested", Kind::Bytes),
+        Column::data("priority_class", Kind::Text).facet(),
+        Column::data("priority", Kind::Number),
+        Column::new("qos_class", "QoS class", Kind::Badge).facet(),
+        Column::new("qos_reason", "Because", Kind::Prose),
+    ],
+    order: "namespace, kind, name",
+    empty: "There are no workloads here.",
+};
+
+/// What a scan says of a workload.
+#[derive(Clone, Debug, Default, Hash, sqlx::FromRow)]
+pub struct State {
+    pub team: String,
+    /// Its unfinished pods, and their requests summed.
+    pub pods: i64,
+    pub cpu_request_millicores: Millicores,
+    pub memory_request_bytes: Bytes,
+    pub replicas: Option<i32>,
+    /// `None` for a subject that only incidents or findings name.
+    pub qos_class: Option<QosClass>,
+    pub qos_reason: Option<String>,
+    pub priority_class: Option<String>,
+    pub priority: Option<i32>,
+    /// Of its latest revision.
+    pub containers_digest: Option<i64>,
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct WorkloadRow {
+    pub id: i64,
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub gone_at: Option<Time>,
+    #[sqlx(flatten)]
+    pub state: State,
+}
+
+impl WorkloadRow {
+    pub fn subject(&self) -> WorkloadRef {
+        WorkloadRef::new(&self.namespace, &self.kind, &self.name)
+    }
+}
+
+/// As much of a row as an ingest compares.
+#[derive(Clone, Debug)]
+pub struct Known {
+    pub id: i64,
+    pub team: String,
+    pub is_present: bool,
+    pub containers_digest: Option<i64>,
+    digest: Option<i64>,
+}
+
+pub async fn find(db: &mut Db, cluster_id: i64, subject: &WorkloadRef) -> Result<Option<WorkloadRow>> {
+    let query = "SELECT * FROM workloads WHERE cluster_id = ? AND namespace = ? AND kind = ? AND name = ?";
+    Sql::new(query, values![cluster_id, &subject.namespace, &subject.kind, &subject.name]).optional(db).await
+}
+
+pub async fn known(db: &mut Db, cluster_id: i64) -> Result<HashMap<WorkloadRef, Known>> {
+    let query = "SELECT namespace, kind, name, id, team, gone_at IS NULL, containers_digest, digest \
+        FROM workloads WHERE cluster_id = ?";
+    let mut known = HashMap::new();
+    let keep = |(namespace, kind, name, id, team, is_present, containers_digest, digest)| {
+        known.insert(WorkloadRef { namespace, kind, name }, Known { id, team, is_present, containers_digest, digest });
+    };
+    Sql::new(query, values![cluster_id]).each(db, keep).await?;
+    Ok(known)
+}
+
+/// Adds a subject that no scan holds now, and returns its id.
+pub async fn add_absent(db: &mut Db, cluster_id: i64, subject: &WorkloadRef, team: &str, seen: Time) -> Result<i64> {
+    let add = "INSERT INTO workloads (cluster_id, namespace, kind, name, team, gone_at) VALUES (?, ?, ?, ?, ?, ?) RETURNING id";
+    Sql::new(add, values![cluster_id, &subject.namespace, &subject.kind, &subject.name, team, seen]).scalar(db).await
+}
+
+/// Writes the workloads of a scan, where they differ from their rows.
+pub struct Writer {
+    cluster_id: i64,
+    last_id: i64,
+    rows: Batch,
+}
+
+impl Writer {
+    pub async fn new(db: &mut Db, cluster_id: i64) -> Result<Self> {
+        let rows = Batch::new(
+            "INSERT INTO workloads (id, cluster_id, namespace, kind, name, team, pods, cpu_request_millicores, \
+               memory_request_bytes, replicas, qos_class, qos_reason, priority_class, priority, containers_digest, digest) \
+             VALUES {rows} ON CONFLICT (id) DO UPDATE SET gone_at = NULL, team = excluded.team, pods = excluded.pods, \
+               cpu_request_millicores = excluded.cpu_request_millicores, memory_request_bytes = excluded.memory_request_bytes, \
+               replicas = excluded.replicas, qos_class = excluded.qos_class, qos_reason = excluded.qos_reason, \
+               priority_class = excluded.priority_class, priority = excluded.priority, \
+               containers_digest = excluded.containers_digest, digest = excluded.digest",
+        );
+        let last_id = Sql::new("SELECT coalesce(max(id), 0) FROM workloads", values![]).scalar(db).await?;
+        Ok(Self { cluster_id, last_id, rows })
+    }
+
+    /// Returns the workload's id.
+    pub async fn put(
+        &mut self,
+        db: &mut Db,
+        subject: &WorkloadRef,
+        known: Option<&Known>,
+        state: State,
+    ) -> Result<i64> {
+        let digest = digest(&state);
+        let id = match known {
+            Some(known) if known.is_present && known.digest == Some(digest) => return Ok(known.id),
+            Some(known) => known.id,
+            None => self.last_id + 1,
+        };
+        self.last_id = self.last_id.max(id);
+        let mut row = values![id, self.cluster_id, &subject.namespace, &subject.kind, &subject.name, state.team];
+        row.extend(values![state.pods, state.cpu_request_millicores, state.memory_request_bytes, state.replicas]);
+        row.extend(values![state.qos_class, state.qos_reason, state.priority_class, state.priority]);
+        row.extend(values![state.containers_digest, digest]);
+        self.rows.push(db, row).await?;
+        Ok(id)
+    }
+
+    pub async fn finish(self, db: &mut Db, gone: &[i64], now: Time) -> Result<()> {
+        self.rows.finish(db).await?;
+        let mark = "UPDATE workloads SET gone_at = column2, pods = 0, cpu_request_millicores = 0, memory_request_bytes = 0 \
+            FROM (VALUES {rows}) WHERE id = column1";
+        Batch::new(mark).run(db, gone.iter().map(|id| values![*id, now])).await
+    }
+}
+
+/// The team of each namespace in the newest scans.
+pub async fn namespace_teams(db: &mut Db, cluster_id: i64) -> Result<HashMap<String, String>> {
+    let query = Sql::new("SELECT namespace, team FROM namespaces WHERE cluster_id = ?", values![cluster_id]);
+    Ok(query.all::<(String, String)>(db).await?.into_iter().collect())
+}
+
+pub async fn set_namespaces(
+    db: &mut Db,
+    cluster_id: i64,
+    coverage: &Coverage,
+    teams: &HashMap<String, String>,
+) -> Result<()> {
+    let clear = Sql::new("DELETE FROM namespaces WHERE cluster_id = ? AND", values![cluster_id]);
+    clear.join(Sql::scanned("namespace", coverage)).execute(db).await?;
+    let rows = teams.iter().map(|(namespace, team)| values![cluster_id, namespace, team]);
+    Batch::new("INSERT OR REPLACE INTO namespaces VALUES {rows}").run(db, rows).await
+}
+
+/// Every team that has or had a workload or a namespace, sorted.
+pub async fn teams(db: &mut Db, cluster_id: i64) -> Result<Vec<String>> {
+    let query = "SELECT DISTINCT team FROM workloads WHERE cluster_id = ?1 UNION SELECT team FROM namespaces WHERE cluster_id = ?1";
+    Sql::new(query, values![cluster_id]).then("ORDER BY 1").column(db).await
+}
+
+/// Every namespace that exists or has history, sorted.
+pub async fn namespaces(db: &mut Db, cluster_id: i64) -> Result<Vec<String>> {
+    let query = "SELECT DISTINCT namespace FROM workloads WHERE cluster_id = ?1 AND namespace != '' \
+        UNION SELECT namespace FROM namespaces WHERE cluster_id = ?1 ORDER BY 1";
+    Sql::new(query, values![cluster_id]).column(db).await
+}
+
+/// The teams with workloads in the scope, or its namespaces: whichever `column` names.
+pub async fn distinct(db: &mut Db, scope: &Scope, column: &'static str) -> Result<Vec<String>> {
+    let select = Sql::new("SELECT DISTINCT", Vec::<Value>::new()).then(column);
+    select.then("FROM workloads w WHERE gone_at IS NULL AND").join(scope.owned()).then("ORDER BY 1").column(db).await
+}

@@ -1,0 +1,68 @@
+//! Findings as pages show them: in full with evidence and fix, or as a table.
+
+use askama::Template;
+
+use super::{
+    Html, Link, Result, Table, Visit,
+    charts::{Bars, Tone},
+    filters,
+};
+use crate::{
+    model::{Detail, FunnelStep, Snippet},
+    rules::{self, Family},
+    store::findings::{self, FindingRow},
+};
+
+#[derive(Template)]
+#[template(path = "parts/finding.html")]
+struct Card<'a> {
+    finding: &'a FindingRow,
+    detail: Detail,
+    funnel: Html,
+    snippets: Html,
+    rule: Link,
+    history: Link,
+}
+
+#[derive(Template)]
+#[template(path = "parts/snippets.html")]
+struct Snippets<'a> {
+    snippets: &'a [Snippet],
+}
+
+/// One finding in full.
+pub async fn finding(visit: &mut Visit, finding: &FindingRow) -> Result<Html> {
+    let detail = finding.detail(&mut visit.db).await?;
+    Html::of(&Card {
+        finding,
+        funnel: funnel(&detail.funnel)?,
+        snippets: snippets(&detail.snippets)?,
+        detail,
+        rule: visit.links.rule(&finding.rule),
+        history: visit.links.finding(&finding.key, &format!("First seen {}", finding.first_seen.date_naive())),
+    })
+}
+
+/// YAML and commands, each with a button that copies it.
+pub fn snippets(snippets: &[Snippet]) -> Result<Html> {
+    Html::of(&Snippets { snippets })
+}
+
+/// How many nodes each placement filter leaves.
+pub fn funnel(steps: &[FunnelStep]) -> Result<Html> {
+    let bars = steps.iter().fold(Bars::new(), |bars, step| {
+        let tone = if step.nodes == 0 { Tone::Red } else { Tone::Blue };
+        bars.row(Html::prose(&step.label), step.nodes as f64, step.nodes, tone)
+    });
+    bars.html()
+}
+
+/// The table of open findings, of one family or of all.
+pub fn table(family: Option<Family>) -> Table {
+    let ids = rules::all().filter(|rule| family.is_none_or(|family| rule.family == family)).map(|rule| rule.id);
+    let table = Table::new(&findings::OPEN).choices("rule", "Rule", ids);
+    match family {
+        Some(family) => table.only("family", family.into()),
+        None => table,
+    }
+}

@@ -1,0 +1,106 @@
+//! The web report: server-rendered pages, and the JSON and CSV behind their tables.
+//!
+//! A handler takes a [`Visit`], loads what it shows, and renders a template inside the layout.
+
+mod api;
+mod assets;
+pub mod cards;
+pub mod charts;
+mod error;
+pub mod filters;
+mod html;
+mod layout;
+mod links;
+pub mod pages;
+mod params;
+pub mod standalone;
+mod table;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    handler::Handler,
+    middleware::{self, Next},
+    response::Response,
+    routing::{self, MethodRouter},
+};
+pub use error::{Error, Result};
+pub use html::{Html, Link};
+use http::{HeaderValue, header};
+pub use layout::Page;
+pub use links::Links;
+pub use params::Params;
+pub use table::Table;
+pub use visit::Visit;
+
+use crate::{config::Config, store::Store};
+
+/// Starts from nothing allowed. No script or style is inline, so escaping is not the only guard.
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; frame-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+#[derive(Clone, Debug)]
+pub struct AppState {
+    pub store: Store,
+    pub config: Arc<Config>,
+    /// What links start with: empty, or such as `/podledger`. The router itself knows no prefix.
+    pub base_path: String,
+    /// Whether to show a link to `/logout`.
+    pub can_sign_out: bool,
+}
+
+impl AppState {
+    pub fn new(store: Store, config: Config) -> Self {
+        Self { store, config: Arc::new(config), base_path: String::new(), can_sign_out: false }
+    }
+}
+
+pub struct Route {
+    /// In axum's syntax: `/nodes/{name}`.
+    pub path: &'static str,
+    handler: MethodRouter<AppState>,
+}
+
+impl Route {
+    pub fn get<T: 'static>(path: &'static str, handler: impl Handler<T, AppState>) -> Self {
+        Self { path, handler: routing::get(handler) }
+    }
+}
+
+/// Every page, export and asset.
+pub fn routes() -> Vec<Route> {
+    let mut routes = vec![
+        Route::get("/assets/{name}", assets::serve),
+        Route::get("/api/v1/clusters", api::clusters),
+        Route::get("/api/v1/{name}", api::listing),
+    ];
+    routes.extend(pages::routes());
+    routes
+}
+
+pub fn router(state: AppState) -> Router {
+    let routed = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
+    routed
+        .fallback(async || Error::NotFound("there is no page at this address".to_owned()))
+        .layer(middleware::from_fn_with_state(state.clone(), finish))
+        .with_state(state)
+}
+
+/// Gives errors their page, and every response the headers that its handler did not set.
+async fn finish(State(state): State<AppState>, request: Request, next: Next) -> Response {
+    let wants_json = request.uri().path().starts_with("/api/");
+    let mut response = error::present(next.run(request).await, &state, wants_json);
+    let defaults = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "private, no-cache"),
+    ];
+    for (name, value) in defaults {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

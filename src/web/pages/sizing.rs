@@ -1,0 +1,22 @@
+//! The sizing pages.
+
+use crate::{
+    store::workloads::WorkloadRow,
+    web::{Html, Page, Result, Route, Visit},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get("/sizing", page)]
+}
+
+pub async fn page(visit: Visit) -> Result<Page> {
+    Ok(Page::bare(&visit.state, "sizing", Html::default()))
+}
+
+pub async fn workload_section(_visit: &mut Visit, _workload: &WorkloadRow) -> Result<Html> {
+    Ok(Html::default())
+}
+
+pub async fn summary_card(_visit: &mut Visit) -> Result<Html> {
+    Ok(Html::default())
+}

@@ -1,0 +1,26 @@
+//! The stability pages.
+
+use crate::{
+    store::workloads::WorkloadRow,
+    web::{Html, Page, Result, Route, Visit},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get("/incidents", incidents_page)]
+}
+
+pub async fn incidents_page(visit: Visit) -> Result<Page> {
+    Ok(Page::bare(&visit.state, "incidents", Html::default()))
+}
+
+pub async fn workload_section(_visit: &mut Visit, _workload: &WorkloadRow) -> Result<Html> {
+    Ok(Html::default())
+}
+
+pub async fn node_section(_visit: &mut Visit, _node: &str) -> Result<Html> {
+    Ok(Html::default())
+}
+
+pub async fn summary_card(_visit: &mut Visit) -> Result<Html> {
+    Ok(Html::default())
+}

@@ -1,0 +1,55 @@
+//! The four main reports as one file that needs no server: the site's own pages, without their forms.
+
+use askama::Template;
+
+use super::{AppState, Links, Page, Params, Result, Visit, assets, filters, pages};
+use crate::{
+    clock,
+    model::text,
+    report::freshness::Freshness,
+    store::{Scope, Transaction, clusters::ClusterRow},
+};
+
+#[derive(Template)]
+#[template(path = "standalone.html")]
+struct File<'a> {
+    cluster: &'a str,
+    freshness: Freshness,
+    /// What the reports are limited to.
+    limits: String,
+    style: &'static str,
+    pages: Vec<Page>,
+}
+
+pub async fn render(state: &AppState, first_view: Transaction, cluster: ClusterRow, scope: Scope) -> Result<String> {
+    let params = Params::default().with("cluster", Some(&cluster.name));
+    let visit = |db| Visit {
+        db,
+        state: state.clone(),
+        clusters: vec![cluster.clone()],
+        cluster: cluster.clone(),
+        scope: scope.clone(),
+        links: Links::new(state.config.public_url.as_deref(), &params),
+        params: params.clone(),
+        path: String::new(),
+        now: clock::now(),
+        is_standalone: true,
+    };
+    let store = &state.store;
+    let [first, second, third, fourth] =
+        [first_view, store.read().await?, store.read().await?, store.read().await?].map(visit);
+    let freshness = first.freshness();
+    let pages = vec![
+        pages::stability::incidents_page(first).await?,
+        pages::placement::page(second).await?,
+        pages::sizing::page(third).await?,
+        pages::qos::page(fourth).await?,
+    ];
+    let limits = [
+        scope.team.as_ref().map(|team| format!("team {team}")),
+        scope.namespace.as_ref().map(|namespace| format!("namespace {namespace}")),
+        scope.severity.map(|severity| format!("severity {severity} and above")),
+    ];
+    let limits = text::list(limits.into_iter().flatten(), usize::MAX);
+    Ok(File { cluster: &cluster.name, freshness, limits, style: assets::STYLE, pages }.render()?)
+}

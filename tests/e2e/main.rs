@@ -1,0 +1,22 @@
+//! Tests against real programs. `tests/e2e/run` installs them and runs these.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod browser;
+
+#[allow(dead_code)]
+mod control_plane;
+
+mod digest;
+
+mod operations;
+
+mod placement;
+
+mod scan;
+
+mod sizing;
+
+mod stability;

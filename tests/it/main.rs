@@ -1,0 +1,25 @@
+//! Tests that need nothing installed: the binary, the router and SQLite, on recorded clusters.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;
+
+mod demo;
+
+mod digest;
+
+mod faults;
+
+mod operations;
+
+mod placement;
+
+mod scan;
+
+mod sizing;
+
+mod stability;
+
+mod web;

@@ -1,0 +1,28 @@
+//! What both test binaries share.
+#![allow(dead_code, unused_imports, reason = "each binary uses a part")]
+
+mod ledger;
+mod process;
+mod site;
+
+use std::path::{Path, PathBuf};
+
+pub use ledger::*;
+pub use process::*;
+pub use site::*;
+
+/// A file under tests/data.
+pub fn data(path: &str) -> PathBuf {
+    repository().join("tests/data").join(path)
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The dump of one capture of the real kubelet, such as `t5`, with its usage if it has any.
+pub fn capture(name: &str) -> Vec<PathBuf> {
+    let files =
+        ["cluster.json", "cluster.json.gz", "pod-metrics.json"].map(|file| data(&format!("kubelet/{name}/{file}")));
+    files.into_iter().filter(|file| file.exists()).collect()
+}
