@@ -38,6 +38,14 @@ impl WorkloadRef {
     pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), kind: kind.to_owned(), name: name.to_owned() }
     }
+
+    /// `shop/checkout`, or `node worker-1`.
+    pub fn short(&self) -> String {
+        match self.namespace.as_str() {
+            "" => format!("{} {}", self.kind.to_lowercase(), self.name),
+            namespace => format!("{namespace}/{}", self.name),
+        }
+    }
 }
 
 /// As `podledger explain` takes it: `shop/Deployment/checkout`.

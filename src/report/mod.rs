@@ -23,6 +23,7 @@ pub fn listings() -> impl Iterator<Item = &'static Listing> {
         &store::qos::BY_NODE,
         &store::qos::BY_PRIORITY,
         &store::trends::TREND,
+        &store::trends::SHIFTS,
         &store::workloads::WORKLOADS,
         &store::pods::PODS,
         &store::scans::SCANS,

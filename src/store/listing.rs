@@ -33,6 +33,8 @@ pub struct Column {
     pub kind: Kind,
     /// Whether it can be asked for by value, as in `?rule=stranded`.
     pub is_facet: bool,
+    /// Whether it is a difference, and so is shown with its sign.
+    pub is_signed: bool,
     /// Where its cell links to: a path whose `{marks}` name other columns.
     pub link: Option<&'static str>,
 }
@@ -76,7 +78,7 @@ impl Kind {
 
 impl Column {
     pub const fn new(name: &'static str, title: &'static str, kind: Kind) -> Self {
-        Self { name, title, kind, is_facet: false, link: None }
+        Self { name, title, kind, is_facet: false, is_signed: false, link: None }
     }
 
     /// A column for JSON and CSV alone.
@@ -86,6 +88,10 @@ impl Column {
 
     pub const fn facet(self) -> Self {
         Self { is_facet: true, ..self }
+    }
+
+    pub const fn signed(self) -> Self {
+        Self { is_signed: true, ..self }
     }
 
     pub const fn linking(self, path: &'static str) -> Self {

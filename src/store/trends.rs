@@ -27,6 +27,34 @@ pub static TREND: Listing = Listing {
     empty: "No scan was taken in this period.",
 };
 
+pub static SHIFTS: Listing = Listing {
+    name: "shifts",
+    row: "namespace whose QoS classes or requests moved in the period",
+    source: |scope| {
+        let moved = "SELECT namespace, sum(sign * guaranteed) AS guaranteed, sum(sign * burstable) AS burstable, \
+               sum(sign * best_effort) AS best_effort, total(sign * cpu_request_millicores) AS cpu_request_millicores, \
+               total(sign * memory_request_bytes) AS memory_request_bytes FROM (";
+        let end = |sign: i64, time| {
+            let rows = Sql::new("SELECT ? AS sign, * FROM trends w WHERE", values![sign]).join(scope.owned());
+            rows.then("AND taken_at =").join(point_at(scope, time))
+        };
+        let grouped = Sql::new(moved, values![]).join(end(-1, scope.since)).then("UNION ALL").join(end(1, scope.until));
+        let any = ") GROUP BY namespace) \
+            WHERE guaranteed OR burstable OR best_effort OR cpu_request_millicores OR memory_request_bytes";
+        Sql::new("SELECT * FROM (", values![]).join(grouped).then(any)
+    },
+    columns: &[
+        Column::new("namespace", "Namespace", Kind::Namespace),
+        Column::new("guaranteed", "Guaranteed", Kind::Number).signed(),
+        Column::new("burstable", "Burstable", Kind::Number).signed(),
+        Column::new("best_effort", "BestEffort", Kind::Number).signed(),
+        Column::new("cpu_request_millicores", "CPU requested", Kind::Millicores).signed(),
+        Column::new("memory_request_bytes", "Memory requested", Kind::Bytes).signed(),
+    ],
+    order: "abs(memory_request_bytes) DESC, namespace",
+    empty: "No namespace's classes or requests moved.",
+};
+
 /// A scope at one scan. Its severity plays no part.
 #[derive(Clone, Debug, Default, PartialEq, sqlx::FromRow)]
 pub struct Point {
@@ -76,9 +104,13 @@ pub async fn sample(db: &mut Db, scope: &Scope, most: i64) -> Result<Vec<Point>>
 
 /// The newest point that is not after this time, else the oldest.
 pub async fn at(db: &mut Db, scope: &Scope, time: Time) -> Result<Option<Point>> {
-    let nearest = "p.taken_at = coalesce((SELECT max(taken_at) FROM trend_points WHERE cluster_id = ? AND taken_at <= ?), \
+    sums(scope, Sql::new("p.taken_at =", values![]).join(point_at(scope, time))).optional(db).await
+}
+
+fn point_at(scope: &Scope, time: Time) -> Sql {
+    let nearest = "coalesce((SELECT max(taken_at) FROM trend_points WHERE cluster_id = ? AND taken_at <= ?), \
         (SELECT min(taken_at) FROM trend_points WHERE cluster_id = ?))";
-    sums(scope, Sql::new(nearest, values![scope.cluster_id, time, scope.cluster_id])).optional(db).await
+    Sql::new(nearest, values![scope.cluster_id, time, scope.cluster_id])
 }
 
 /// Adds a point from the current state, in place of the hour's earlier one.

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{
-    Html, Link, Result, Table, Visit,
+    Html, Link, Links, Result, Table, Visit,
     charts::{Bars, Tone},
     filters,
 };
@@ -28,6 +28,30 @@ struct Card<'a> {
 #[template(path = "parts/snippets.html")]
 struct Snippets<'a> {
     snippets: &'a [Snippet],
+}
+
+#[derive(Template)]
+#[template(path = "parts/briefs.html")]
+struct Briefs<'a> {
+    findings: &'a [FindingRow],
+    links: &'a Links,
+    with_fix: bool,
+}
+
+impl Briefs<'_> {
+    /// A finding is read best beside all else about its workload.
+    fn link(&self, finding: &FindingRow) -> Link {
+        if finding.namespace.is_empty() || finding.closed_at.is_some() {
+            return self.links.finding(&finding.key, &finding.subject().short());
+        }
+        let Link { href, .. } = self.links.workload(&finding.subject());
+        Link { href: href.map(|href| format!("{href}#finding-{}", finding.key)), text: finding.subject().short() }
+    }
+}
+
+/// Findings in a line or two each.
+pub fn briefs(links: &Links, findings: &[FindingRow], with_fix: bool) -> Result<Html> {
+    if findings.is_empty() { Ok(Html::default()) } else { Html::of(&Briefs { findings, links, with_fix }) }
 }
 
 /// One finding in full.

@@ -27,6 +27,11 @@ impl Links {
         }
     }
 
+    /// These links, with reports limited to one team or namespace.
+    pub fn narrowed(&self, name: &str, value: &str) -> Self {
+        Self { in_reports: self.in_reports.clone().with(name, Some(value)), ..self.clone() }
+    }
+
     /// A name as one part of a path.
     pub fn segment(name: &str) -> String {
         utf8_percent_encode(name, ESCAPED).to_string()
@@ -57,7 +62,10 @@ impl Links {
         let WorkloadRef { namespace, kind, name } = subject;
         match kind.as_str() {
             kind::NODE if namespace.is_empty() => self.node(name),
-            kind::CLUSTER if namespace.is_empty() => self.to("/", name),
+            kind::CLUSTER if namespace.is_empty() => {
+                let params = self.everywhere.clone().with("findings.kind", Some(kind));
+                Link { href: self.href("/findings", &params), text: name.clone() }
+            }
             _ => self.named("/workloads", &[namespace, kind, name], name),
         }
     }

@@ -6,7 +6,7 @@ use super::{Error, Html, Link, Links, Params, Result, Visit, filters, layout::Se
 use crate::{
     model::{WorkloadRef, text},
     report::{
-        format::{NOTHING, readable},
+        format::{NOTHING, readable_in},
         request,
     },
     store::{
@@ -255,7 +255,7 @@ fn class_of(kind: Kind) -> &'static str {
 }
 
 fn cell(listing: &Listing, links: &Links, row: &Row, column: &Column, value: &Value) -> Html {
-    let text = readable(column.kind, value);
+    let text = readable_in(column, value);
     if text == NOTHING || *value == Value::Integer(0) && column.kind.is_numeric() {
         return Html::text(&text).inside("span", "muted");
     }

@@ -38,7 +38,8 @@ pub fn find(revisions: &[(Time, &[Container])], incidents: &[Time], began: Time)
     })
 }
 
-fn differences(before: &[Container], after: &[Container]) -> Vec<String> {
+/// What changed in the containers that remain, as clauses.
+pub fn differences(before: &[Container], after: &[Container]) -> Vec<String> {
     let mut clauses = Vec::new();
     for new in after {
         let Some(old) = before.iter().find(|old| old.name == new.name) else {

@@ -77,6 +77,16 @@ pub fn readable(kind: Kind, value: &Value) -> String {
     }
 }
 
+/// A difference, as people read it: `+3`.
+pub fn readable_change(kind: Kind, value: &Value) -> String {
+    let sign = if value.as_i64().is_some_and(|number| number > 0) { "+" } else { "" };
+    format!("{sign}{}", readable(kind, value))
+}
+
+pub fn readable_in(column: &Column, value: &Value) -> String {
+    if column.is_signed { readable_change(column.kind, value) } else { readable(column.kind, value) }
+}
+
 fn flattened(json: &serde_json::Value) -> String {
     use serde_json::Value::{Array, Null, Object, String as Text};
     /// A pod can fit thousands of nodes; JSON and CSV hold them all.
@@ -112,7 +122,7 @@ fn shown(listing: &Listing) -> impl Iterator<Item = &'static Column> + use<> {
 fn readable_cells(listing: &Listing, row: &Row) -> Vec<String> {
     let cell = |(column, value): (&Column, &Value)| {
         let kind = listing.value(row, "kind").and_then(Value::as_str).filter(|_| column.kind == Kind::Workload);
-        let text = readable(column.kind, value);
+        let text = readable_in(column, value);
         text::printable(&kind.map(|kind| format!("{kind}/{text}")).unwrap_or(text)).into_owned()
     };
     listing.columns.iter().zip(row).filter(|(column, _)| column.is_shown()).map(cell).collect()

@@ -1,0 +1,98 @@
+//! Open findings, one finding with its life, and those that are suppressed.
+
+use askama::Template;
+use axum::extract::Path;
+
+use crate::{
+    model::{Snippet, text},
+    rules::suppression::{IGNORE, IGNORE_REASON},
+    store::{
+        findings::{self, FindingRow, Period},
+        listing::Selection,
+        suppressions,
+    },
+    web::{Error, Html, Link, Links, Page, Result, Table, Visit, cards, filters},
+};
+
+#[derive(Template)]
+#[template(path = "pages/findings.html")]
+struct ListBody {
+    table: Html,
+    suppressed: i64,
+    suppressed_link: Link,
+}
+
+#[derive(Template)]
+#[template(path = "pages/finding.html")]
+struct OneBody<'a> {
+    finding: &'a FindingRow,
+    links: &'a Links,
+    card: Html,
+    periods: Vec<Period>,
+    ways_to_suppress: Html,
+}
+
+#[derive(Template)]
+#[template(path = "pages/suppressed.html")]
+struct SuppressedBody {
+    hidden: Html,
+    idle: Html,
+}
+
+pub async fn list(mut visit: Visit) -> Result<Page> {
+    let body = ListBody {
+        table: cards::table(None).load(&mut visit).await?,
+        suppressed: suppressions::SUPPRESSED.count(&mut visit.db, &visit.scope, &Selection::default()).await?,
+        suppressed_link: visit.links.report("/suppressed", "suppressed"),
+    };
+    visit.report("Open findings", body).await
+}
+
+pub async fn one(mut visit: Visit, Path(key): Path<String>) -> Result<Page> {
+    let found = findings::by_key(&mut visit.db, &key).await?.filter(|finding| finding.cluster_id == visit.cluster.id);
+    let finding =
+        found.ok_or_else(|| Error::NotFound(format!("cluster `{}` has no finding `{key}`", visit.cluster.name)))?;
+    let is_shown = finding.closed_at.is_none() && finding.suppression().is_none();
+    let body = OneBody {
+        card: cards::finding(&mut visit, &finding).await?,
+        periods: finding.periods(&mut visit.db).await?,
+        ways_to_suppress: if is_shown { cards::snippets(&ways_to_suppress(&finding))? } else { Html::default() },
+        finding: &finding,
+        links: &visit.links,
+    };
+    Ok(visit.page(&format!("{} in {}", finding.rule, finding.subject().short()), &body)?.under(Html::text("Finding")))
+}
+
+fn ways_to_suppress(finding: &FindingRow) -> Vec<Snippet> {
+    let workload = format!("{}/{}", finding.kind, finding.name);
+    let scopes = [
+        ("namespace", Some(&finding.namespace).filter(|name| !name.is_empty())),
+        ("workload", Some(&workload)),
+        ("container", finding.container.as_ref()),
+    ];
+    let line = |(key, value): (&str, Option<&String>)| Some(format!("    {key}: {}\n", text::yaml_scalar(value?)));
+    let scopes: String = scopes.into_iter().filter_map(line).collect();
+    let entry = format!("suppress:\n  - rule: {}\n{scopes}    reason: Why this is acceptable", finding.rule);
+    let mut ways = vec![Snippet { title: "In the config file".to_owned(), text: entry }];
+    if !finding.namespace.is_empty() {
+        let item = [Some(finding.rule.as_str()), finding.container.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(":");
+        let text = format!(
+            "metadata:\n  annotations:\n    {IGNORE}: {}\n    {IGNORE_REASON}: Why this is acceptable",
+            text::yaml_scalar(&item)
+        );
+        ways.push(Snippet { title: "Or on the workload".to_owned(), text });
+    }
+    ways
+}
+
+pub async fn suppressed(mut visit: Visit) -> Result<Page> {
+    let body = SuppressedBody {
+        hidden: Table::new(&suppressions::SUPPRESSED).load(&mut visit).await?,
+        idle: Table::new(&suppressions::IDLE).load(&mut visit).await?,
+    };
+    visit.report("Suppressed findings", body).await
+}
