@@ -1,8 +1,42 @@
 //! `podledger demo`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-pub async fn run(_: Args, _: crate::config::Config) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not built yet")
+use anyhow::{Context, Result, bail};
+
+use crate::{
+    clock,
+    config::Config,
+    demo,
+    model::Origin,
+    store::{Store, clusters},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to serve on
+    #[arg(long, env = "PODLEDGER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// Keep the sample in this database, to try other commands on it [default: a temporary file]
+    #[arg(long, env = "PODLEDGER_DEMO_DB", value_name = "FILE")]
+    db: Option<PathBuf>,
+}
+
+/// The sample has its own config, so that it can send no mail and looks the same everywhere.
+pub async fn run(args: Args, _: Config) -> Result<ExitCode> {
+    let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let path = args.db.unwrap_or_else(|| folder.path().join("sample.db"));
+    let store = Store::create(&path).await?;
+    let present = clusters::all(&mut *store.read().await?).await?;
+    if let Some(real) = present.iter().find(|cluster| cluster.origin != Origin::Sample) {
+        bail!("{} holds scans of the cluster `{}`; give the sample a file of its own", path.display(), real.name);
+    }
+    if present.is_empty() {
+        super::tell("Ingesting two weeks of sample data...");
+        demo::fill(&store, clock::now()).await?;
+    }
+    let listener = tokio::net::TcpListener::bind(args.listen).await?;
+    super::tell(format!("Serving on http://{}", listener.local_addr()?));
+    axum::serve(listener, crate::web::router(crate::web::AppState::new(store, demo::config()))).await?;
+    Ok(ExitCode::SUCCESS)
 }
