@@ -1,12 +1,11 @@
 //! The weekly mail.
 
-/// This module's section of the config file.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+mod mailbox;
+mod schedule;
+mod settings;
+mod transport;
 
-impl Settings {
-    pub fn validate(&self) -> Result<(), String> {
-        Ok(())
-    }
-}
+pub use mailbox::Mailbox;
+pub use schedule::{Schedule, Zone};
+pub use settings::{SettingError, Settings};
+pub use transport::{ProbeError, Transport, probe};
