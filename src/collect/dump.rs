@@ -190,7 +190,7 @@ impl<'a> Dump<'a> {
         if self.options.namespaces.is_empty() && self.is_of_some_namespaces() {
             self.snapshot.header.coverage.namespaces = self.namespaces.into_iter().collect();
         }
-        self.snapshot.header.taken_at = self.options.at.or(self.converter.newest()).unwrap_or_else(chrono::Utc::now);
+        self.snapshot.header.taken_at = self.options.at.or(self.converter.newest()).unwrap_or_else(crate::clock::now);
         assemble::settle(&mut self.snapshot);
         Ok(self.snapshot)
     }

@@ -65,7 +65,7 @@ pub async fn scan(
     check_namespaces(connection, &snapshot)?;
     snapshot.header.kubernetes_version = version;
     // The end, so that nothing in the snapshot is newer than the snapshot.
-    snapshot.header.taken_at = chrono::Utc::now();
+    snapshot.header.taken_at = crate::clock::now();
     assemble::settle(&mut snapshot);
     Ok(snapshot)
 }
