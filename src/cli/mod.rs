@@ -7,10 +7,12 @@ pub mod destination;
 pub mod digest;
 pub mod doctor;
 pub mod explain;
+pub mod forget;
 pub mod live;
 pub mod logging;
 pub mod prometheus;
 pub mod report;
+pub mod restore;
 pub mod scan;
 pub mod serve;
 pub mod watch;
@@ -66,6 +68,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Write a consistent copy of the database
     Backup(backup::Args),
+    /// Replace the database with a backup
+    Restore(restore::Args),
+    /// Delete all data of a cluster that no longer exists
+    Forget(forget::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -89,7 +95,10 @@ pub async fn run() -> ExitCode {
     let cli = Cli::parse();
     logging::init(&cli.logging);
     dispatch(cli).await.unwrap_or_else(|error| {
-        _ = writeln!(io::stderr(), "podledger: {}", text::printable(&one_line(&error)));
+        match logging::is_json() {
+            true => tracing::error!("{}", one_line(&error)),
+            false => tell(format!("podledger: {}", one_line(&error))),
+        }
         ExitCode::from(FAILED)
     })
 }
@@ -106,7 +115,9 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Check(args) => check::run(args, config).await,
         Command::Digest(args) => digest::run(args, config).await,
         Command::Doctor(args) => doctor::run(args, config).await,
-        Command::Backup(args) => backup::run(args, config).await,
+        Command::Backup(args) => backup::run(args).await,
+        Command::Restore(args) => restore::run(args).await,
+        Command::Forget(args) => forget::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "podledger", &mut script);
@@ -135,7 +146,10 @@ pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
 
 /// Writes a line for the person at the terminal to stderr.
 pub fn tell(line: impl AsRef<str>) {
-    _ = writeln!(io::stderr(), "{}", text::printable(line.as_ref()));
+    match logging::is_json() {
+        true => tracing::info!("{}", line.as_ref()),
+        false => _ = writeln!(io::stderr(), "{}", text::printable(line.as_ref())),
+    }
 }
 
 /// Writes an `--out` file, unless that would overwrite a database.

@@ -196,6 +196,11 @@ pub struct Bytes(pub i64);
 pub struct Millicores(pub i64);
 
 impl Bytes {
+    /// The size of a file or a buffer.
+    pub fn of_length(length: impl TryInto<i64>) -> Self {
+        Self(length.try_into().unwrap_or(i64::MAX))
+    }
+
     pub const fn mebibytes(count: i64) -> Self {
         Self(count.saturating_mul(1 << 20))
     }

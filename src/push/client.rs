@@ -10,6 +10,7 @@ use url::Url;
 
 use super::{Greeting, HINTS, Refusal, SNAPSHOTS, Sender, http};
 use crate::{
+    ingest::Receipt,
     model::{self, text::printable},
     secret::Secret,
 };
@@ -91,8 +92,8 @@ impl Client {
         self.patiently(|| self.greet_once()).await
     }
 
-    /// Sends what `codec::write` made, and returns the server's receipt.
-    pub async fn send<T: DeserializeOwned>(&self, encoded: Vec<u8>) -> Result<T, Error> {
+    /// Sends what `codec::write` made.
+    pub async fn send(&self, encoded: Vec<u8>) -> Result<Receipt, Error> {
         let body = Bytes::from(encoded);
         self.patiently(|| self.send_once(body.clone())).await
     }
@@ -101,12 +102,11 @@ impl Client {
         self.ask(self.http.get(self.url(HINTS)).timeout(GREETING_TIMEOUT)).await
     }
 
-    async fn send_once<T: DeserializeOwned>(&self, body: Bytes) -> Result<T, Error> {
+    async fn send_once(&self, body: Bytes) -> Result<Receipt, Error> {
         // A server that refuses without reading resets the upload, and its reason may be lost. So ask first.
-        let limit = self.greet_once().await?.max_push_bytes;
-        if body.len() as u64 > limit {
-            let bytes = |count: u64| model::Bytes(count.try_into().unwrap_or(i64::MAX));
-            return Err(Error::TooLarge { size: bytes(body.len() as u64), limit: bytes(limit) });
+        let (size, limit) = (model::Bytes::of_length(body.len()), self.greet_once().await?.max_push_bytes);
+        if size > limit {
+            return Err(Error::TooLarge { size, limit });
         }
         self.ask(self.http.post(self.url(SNAPSHOTS)).header(header::CONTENT_TYPE, "application/gzip").body(body)).await
     }

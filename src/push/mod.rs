@@ -9,7 +9,7 @@ pub use client::{Client, Error};
 use serde::{Deserialize, Serialize};
 pub use tokens::{Error as TokensError, SHORTEST_TOKEN, Tokens};
 
-use crate::model::ScanHints;
+use crate::model::{Bytes, ScanHints};
 
 /// Answers GET with a [`Greeting`]. Both paths begin with `/push/`, so that a proxy can exempt them from its login.
 pub const HINTS: &str = "/push/v1/hints";
@@ -28,7 +28,7 @@ pub struct Greeting {
     /// The cluster that the token belongs to.
     pub cluster: String,
     pub server_version: String,
-    pub max_push_bytes: u64,
+    pub max_push_bytes: Bytes,
     pub hints: ScanHints,
 }
 

@@ -157,8 +157,10 @@ impl Writer {
 }
 
 /// Forgets what was fixed before `fixed_before`, and what expired before `expired_before`.
-pub async fn prune(db: &mut Db, fixed_before: Time, expired_before: Time) -> Result<()> {
-    let findings = "DELETE FROM findings WHERE closed_at < iif(closed_as = 'fixed', ?, ?)";
-    Sql::new(findings, values![fixed_before, expired_before]).execute(db).await?;
-    Sql::new("DELETE FROM finding_periods WHERE closed_at < ?", values![fixed_before]).execute(db).await.map(drop)
+pub async fn prune(db: &mut Db, cluster_id: i64, fixed_before: Time, expired_before: Time) -> Result<()> {
+    let findings = "DELETE FROM findings WHERE cluster_id = ? AND closed_at < iif(closed_as = 'fixed', ?, ?)";
+    Sql::new(findings, values![cluster_id, fixed_before, expired_before]).execute(db).await?;
+    let periods = "DELETE FROM finding_periods WHERE closed_at < ? \
+        AND (SELECT cluster_id FROM findings WHERE id = finding_id) = ?";
+    Sql::new(periods, values![fixed_before, cluster_id]).execute(db).await.map(drop)
 }

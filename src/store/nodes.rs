@@ -53,6 +53,9 @@ pub async fn set(db: &mut Db, cluster_id: i64, nodes: &[Node], coverage: &Covera
 }
 
 /// Forgets nodes that went before this time.
-pub async fn prune(db: &mut Db, before: Time) -> Result<()> {
-    Sql::new("DELETE FROM nodes WHERE gone_at < ?", values![before]).execute(db).await.map(drop)
+pub async fn prune(db: &mut Db, cluster_id: i64, before: Time) -> Result<()> {
+    Sql::new("DELETE FROM nodes WHERE cluster_id = ? AND gone_at < ?", values![cluster_id, before])
+        .execute(db)
+        .await
+        .map(drop)
 }

@@ -40,29 +40,9 @@ impl Store {
     }
 
     async fn connect(path: &Path, purpose: Purpose) -> Result<Self> {
-        let cannot = |cause: &str| Error::Open { path: path.to_owned(), cause: cause.to_owned() };
-        // SQLite gives names such as `:memory:` and `file:x` a meaning, but not absolute paths.
-        let file = std::path::absolute(path).map_err(|error| cannot(&error.to_string()))?;
-        if file.is_dir() {
-            return Err(cannot("it is a folder"));
-        }
-        if !file.parent().is_some_and(Path::is_dir) {
-            return Err(cannot("its folder does not exist"));
-        }
-        let options = SqliteConnectOptions::new()
-            .filename(&file)
-            .busy_timeout(LOCK_WAIT)
-            .synchronous(SqliteSynchronous::Normal)
-            .row_buffer_size(512)
-            // Sorts then need no temporary folder, which a read-only root lacks.
-            .pragma("temp_store", "memory")
-            .disable_statement_logging();
-        let found = if file.exists() { inspect(path, &options, purpose).await? } else { 0 };
-        let known = MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0);
-        if found > known {
-            return Err(Error::Newer { path: path.to_owned(), found, known });
-        }
-        if found < known {
+        let options = options(path)?;
+        let found = if path.exists() { inspect(path, &options, purpose).await? } else { 0 };
+        if found < newest_schema() {
             migrate(&options).await.map_err(|error| refusal(path, &error))?;
         }
         let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(LOCK_WAIT);
@@ -73,6 +53,38 @@ impl Store {
             writer: pool(1).connect_lazy_with(writing),
         })
     }
+}
+
+/// Refuses all that [`Store::create`] would, but migrates nothing. Returns the schema's version; 0 if it is empty.
+pub(super) async fn examine(path: &Path) -> Result<i64> {
+    if !path.exists() {
+        return Err(Error::Missing(path.to_owned()));
+    }
+    inspect(path, &options(path)?, Purpose::Writing).await
+}
+
+pub(super) fn newest_schema() -> i64 {
+    MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0)
+}
+
+pub(super) fn options(path: &Path) -> Result<SqliteConnectOptions> {
+    let cannot = |cause: &str| Error::Open { path: path.to_owned(), cause: cause.to_owned() };
+    // SQLite gives names such as `:memory:` and `file:x` a meaning, but not absolute paths.
+    let file = std::path::absolute(path).map_err(|error| cannot(&error.to_string()))?;
+    if file.is_dir() {
+        return Err(cannot("it is a folder"));
+    }
+    if !file.parent().is_some_and(Path::is_dir) {
+        return Err(cannot("its folder does not exist"));
+    }
+    Ok(SqliteConnectOptions::new()
+        .filename(&file)
+        .busy_timeout(LOCK_WAIT)
+        .synchronous(SqliteSynchronous::Normal)
+        .row_buffer_size(512)
+        // Sorts then need no temporary folder, which a read-only root lacks.
+        .pragma("temp_store", "memory")
+        .disable_statement_logging())
 }
 
 enum Contents {
@@ -89,6 +101,9 @@ async fn inspect(path: &Path, options: &SqliteConnectOptions, purpose: Purpose) 
         contents = contents_of(options, purpose).await;
     }
     match contents.map_err(|error| refusal(path, &error))? {
+        Contents::Ours(found) if found > newest_schema() => {
+            Err(Error::Newer { path: path.to_owned(), found, known: newest_schema() })
+        }
         Contents::Ours(version) => Ok(version),
         Contents::Foreign => Err(Error::Foreign(path.to_owned())),
         Contents::Damaged(cause) => Err(Error::Damaged { path: path.to_owned(), cause }),
@@ -131,7 +146,7 @@ async fn migrate(options: &SqliteConnectOptions) -> sqlx::Result<()> {
 }
 
 /// The switch fails at once, without the busy timeout, when two processes try it together.
-async fn switch_to_wal(db: &mut Db) -> sqlx::Result<()> {
+pub(super) async fn switch_to_wal(db: &mut Db) -> sqlx::Result<()> {
     let mut tries_left = 200;
     loop {
         match sqlx::query("PRAGMA journal_mode = WAL").execute(&mut *db).await {

@@ -163,7 +163,7 @@ impl Writer {
 }
 
 /// Forgets pods that went before this time, and the specs that only they had.
-pub async fn prune(db: &mut Db, before: Time) -> Result<()> {
-    Sql::new("DELETE FROM pods WHERE gone_at < ?", values![before]).execute(db).await?;
+pub async fn prune(db: &mut Db, cluster_id: i64, before: Time) -> Result<()> {
+    Sql::new("DELETE FROM pods WHERE cluster_id = ? AND gone_at < ?", values![cluster_id, before]).execute(db).await?;
     Sql::new("DELETE FROM specs WHERE id NOT IN (SELECT spec_id FROM pods)", values![]).execute(db).await.map(drop)
 }

@@ -159,8 +159,9 @@ async fn claim_hour(db: &mut Db, cluster_id: i64, time: Time, replace_equal: boo
 }
 
 /// Keeps only the last point of each day before `daily_before`, and none before `none_before`.
-pub async fn prune(db: &mut Db, daily_before: Time, none_before: Time) -> Result<()> {
-    let prune = "DELETE FROM trend_points AS p WHERE taken_at < ?2 OR taken_at < ?1 AND EXISTS (SELECT 1 FROM trend_points \
-        WHERE cluster_id = p.cluster_id AND taken_at > p.taken_at AND taken_at < (p.taken_at / 86400 + 1) * 86400)";
-    Sql::new(prune, values![daily_before, none_before]).execute(db).await.map(drop)
+pub async fn prune(db: &mut Db, cluster_id: i64, daily_before: Time, none_before: Time) -> Result<()> {
+    let prune = "DELETE FROM trend_points AS p WHERE cluster_id = ?1 AND (taken_at < ?3 OR taken_at < ?2 AND EXISTS ( \
+        SELECT 1 FROM trend_points \
+        WHERE cluster_id = ?1 AND taken_at > p.taken_at AND taken_at < (p.taken_at / 86400 + 1) * 86400))";
+    Sql::new(prune, values![cluster_id, daily_before, none_before]).execute(db).await.map(drop)
 }

@@ -22,8 +22,9 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cookie::Cookie;
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
 pub use login::routes as login_routes;
+pub use oidc::probe as probe_provider;
 use password::{Attempt, Password};
 use sessions::Sessions;
 pub use settings::{Mode, OidcSettings, Settings, SettingsError};
@@ -73,7 +74,7 @@ enum Login {
 }
 
 impl Site {
-    fn is_loopback(&self) -> bool {
+    pub fn is_loopback(&self) -> bool {
         self.listen.ip().to_canonical().is_loopback()
     }
 
@@ -108,6 +109,10 @@ impl Gate {
         };
         let sessions = Sessions::new(Duration::from_hours(settings.session_hours.get().into()));
         Ok(Self { site, login, sessions, read_token, metrics_token })
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.site
     }
 
     pub fn mode(&self) -> Mode {
@@ -172,10 +177,7 @@ pub async fn guard_report(
     if let Some(refusal) = gate.refusal(&request, peer) {
         return refusal;
     }
-    let mut response = next.run(request).await;
-    // A shared cache must not hand one user's page to a stranger.
-    response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("private, no-cache"));
-    response
+    next.run(request).await
 }
 
 pub async fn guard_metrics(

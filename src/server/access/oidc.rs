@@ -131,6 +131,13 @@ impl Provider {
     }
 }
 
+/// Reads the provider's discovery document and keys, as a sign-in would.
+pub async fn probe(settings: &OidcSettings) -> Result<(), String> {
+    let issuer = settings.check().map_err(|error| http::causes(&error))?;
+    let client = http::client(settings.ca_file.as_deref(), TIMEOUT).map_err(|error| http::causes(&error))?;
+    CoreProviderMetadata::discover_async(issuer, &Http(client)).await.map(drop).map_err(|error| http::causes(&error))
+}
+
 /// All claims of a verified token. The library's own type drops those that it does not know, such as groups.
 fn payload(token: &str) -> Claims {
     let json = token.split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());

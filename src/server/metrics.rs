@@ -1,0 +1,151 @@
+//! `/metrics`. A label is a cluster or one of a fixed list, never the name of something in a cluster.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use chrono::TimeDelta;
+use http::{StatusCode, header};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    registry::Registry,
+};
+use strum::VariantArray;
+
+use super::receive::Receiver;
+use crate::{
+    clock,
+    model::{Input, Time},
+    rules,
+    store::{
+        self, Db, Scope,
+        clusters::{self, ClusterRow},
+        findings, upkeep,
+    },
+};
+
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels = Vec<(&'static str, String)>;
+
+/// What this process has counted since it started. Clones share the counts.
+#[derive(Clone, Default)]
+pub struct Counters {
+    responses: Family<Labels, Counter>,
+    pushes: Family<Labels, Counter>,
+    pub retention_failures: Counter,
+}
+
+impl Counters {
+    pub fn count_response(&self, status: StatusCode) {
+        self.responses.get_or_create(&vec![("code", status.as_str().to_owned())]).inc();
+    }
+
+    /// The cluster is that of a valid token, so that strangers cannot add series.
+    pub fn count_push(&self, cluster: Option<&str>, status: StatusCode) {
+        let labels = vec![("cluster", cluster.unwrap_or_default().to_owned()), ("code", status.as_str().to_owned())];
+        self.pushes.get_or_create(&labels).inc();
+    }
+}
+
+/// A gauge's name and help.
+type Metric = (&'static str, &'static str);
+
+const BUILD: Metric = ("build_info", "Always 1, with the version as a label");
+const SIZE: Metric = ("database_size_bytes", "Size of the database file");
+const SCANNED: Metric = ("cluster_scanned", "Whether a cluster that is known or has a push token was ever scanned");
+const SCAN_AGE: Metric = ("last_scan_age_seconds", "Age of the newest scan");
+const WATCH_AGE: Metric = ("last_watch_age_seconds", "Time since a watch last reported; absent if none ever did");
+const GAPS: Metric = ("scan_gaps", "Places in which the newest scan could not read this input");
+const SKIPPED: Metric = ("scan_skipped_objects", "Malformed objects that the newest scan left out");
+const FINDINGS: Metric = ("findings", "Open findings that are not suppressed");
+const BY_RULE: Metric = ("rule_findings", "The same by rule; absent for a rule that could not be evaluated");
+
+/// Gauges are read from the database at each scrape, so they hold across restarts and for `scan --db`.
+#[derive(Default)]
+struct Gauges(Vec<(Metric, Family<Labels, Gauge>)>);
+
+impl Gauges {
+    fn set(&mut self, metric: Metric, labels: &[(&'static str, &str)], value: impl TryInto<i64>) {
+        let position = self.0.iter().position(|(own, _)| *own == metric).unwrap_or_else(|| {
+            self.0.push((metric, Family::default()));
+            self.0.len() - 1
+        });
+        let labels = labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
+        self.0[position].1.get_or_create(&labels).set(value.try_into().unwrap_or(i64::MAX));
+    }
+}
+
+pub async fn serve(State(receiver): State<Arc<Receiver>>) -> Response {
+    match gather(&receiver).await {
+        Ok(registry) => {
+            let mut text = String::new();
+            // Writing to a string cannot fail.
+            _ = encode(&mut text, &registry);
+            ([(header::CONTENT_TYPE, CONTENT_TYPE), (header::CACHE_CONTROL, "no-store")], text).into_response()
+        }
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")).into_response(),
+    }
+}
+
+async fn gather(receiver: &Receiver) -> store::Result<Registry> {
+    let (mut gauges, now) = (Gauges::default(), clock::now());
+    gauges.set(BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1);
+    for cluster in receiver.tokens.clusters() {
+        gauges.set(SCANNED, &[("cluster", cluster)], 0);
+    }
+    let mut db = receiver.app.store.read().await?;
+    gauges.set(SIZE, &[], upkeep::size(&mut db).await?.0);
+    for cluster in clusters::all(&mut db).await? {
+        add_observation(&mut gauges, &mut db, &cluster, now).await?;
+        add_scan(&mut gauges, &mut db, &cluster, now).await?;
+    }
+    drop(db);
+
+    let mut registry = Registry::with_prefix("podledger");
+    for ((name, help), family) in gauges.0 {
+        registry.register(name, help, family);
+    }
+    let Counters { responses, pushes, retention_failures } = receiver.counters.clone();
+    registry.register("http_responses", "Responses by status code", responses);
+    registry.register("pushes", "Scans and watch batches by status code; 200 is stored", pushes);
+    registry.register("retention_failures", "Times that old data could not be deleted", retention_failures);
+    Ok(registry)
+}
+
+async fn add_observation(gauges: &mut Gauges, db: &mut Db, cluster: &ClusterRow, now: Time) -> store::Result<()> {
+    let name = ("cluster", cluster.name.as_str());
+    gauges.set(SCANNED, &[name], cluster.scanned_at.is_some());
+    if let Some(watched) = upkeep::last_watched(db, cluster.id).await? {
+        gauges.set(WATCH_AGE, &[name], (now - watched).num_seconds().max(0));
+    }
+    Ok(())
+}
+
+/// Adds nothing before the first scan: no findings is not the same as none known.
+async fn add_scan(gauges: &mut Gauges, db: &mut Db, cluster: &ClusterRow, now: Time) -> store::Result<()> {
+    let Some(scanned_at) = cluster.scanned_at else { return Ok(()) };
+    let name = ("cluster", cluster.name.as_str());
+    gauges.set(SCAN_AGE, &[name], (now - scanned_at).num_seconds().max(0));
+    gauges.set(SKIPPED, &[name], cluster.coverage.skipped_count);
+    for input in Input::VARIANTS {
+        let places = cluster.coverage.gaps.iter().filter(|gap| gap.input == *input).count();
+        gauges.set(GAPS, &[name, ("input", input.into())], places);
+    }
+    let scope = Scope::new(cluster, TimeDelta::zero());
+    let findings::Counts { critical, warning, info } = findings::counts(db, &scope, None).await?;
+    for (severity, count) in [("critical", critical), ("warning", warning), ("info", info)] {
+        gauges.set(FINDINGS, &[name, ("severity", severity)], count);
+    }
+    let by_rule = findings::counts_by_rule(db, &scope).await?;
+    for rule in rules::all() {
+        let is_skipped = cluster.not_evaluated.iter().any(|own| own.rule == rule.id && own.namespace.is_none());
+        if let Some(count) = by_rule.get(rule.id).map(findings::Counts::total).or((!is_skipped).then_some(0)) {
+            gauges.set(BY_RULE, &[name, ("rule", rule.id)], count);
+        }
+    }
+    Ok(())
+}
