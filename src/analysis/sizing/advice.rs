@@ -10,7 +10,7 @@ use crate::model::{Bytes, Millicores, Time, is_default};
 
 /// A cut needs this many days' worth of hours with a sample.
 pub const CUT_DAYS: u32 = 7;
-const CUT_HOURS: u32 = CUT_DAYS * 24;
+pub const CUT_HOURS: u32 = CUT_DAYS * 24;
 /// A cut of less than a tenth is not worth a rollout.
 const WORTH_CUTTING: f64 = 0.9;
 /// How much a throttled container's CPU limit grows: its use shows the limit, not its need.
@@ -78,6 +78,12 @@ pub struct Advice {
     pub memory_request: Basis,
     pub memory_limit: Basis,
     pub confidence: Option<Confidence>,
+}
+
+impl Basis {
+    pub fn is_hold(self) -> bool {
+        matches!(self, Self::HeldShortHistory | Self::HeldSparse | Self::HeldOomKill | Self::HeldThrottling)
+    }
 }
 
 impl Usage {

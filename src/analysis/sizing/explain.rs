@@ -1,6 +1,6 @@
 //! The reason for each advised value, in words.
 
-use super::{Basis, ContainerSizing, LOOKBACK_DAYS, Sizing, Usage, advice::CUT_DAYS};
+use super::{Basis, ContainerSizing, LOOKBACK_DAYS, Sizing, Usage, advice::CUT_DAYS, patch};
 use crate::model::{history::WINDOW_DAYS, text};
 
 /// How much was measured: `13 days of Prometheus data`, `3 hours of scan samples`.
@@ -35,6 +35,18 @@ pub fn cpu_request(sizing: &Sizing, container: &ContainerSizing) -> String {
         other => common(other),
     };
     format!("95th percentile {p95}, peak {peak}, in {}: {decision}.", coverage(usage.cpu_hours, usage))
+}
+
+pub fn cpu_limit(sizing: &Sizing, container: &ContainerSizing) -> String {
+    let advised = container.advice.values;
+    match container.current.cpu_limit {
+        _ if advised.cpu_request.is_none() => "No CPU samples yet.",
+        None => "Left unset: the request secures its share, and a limit can only throttle it.",
+        Some(_) if sizing.guaranteed => "Equal to the request, to stay Guaranteed.",
+        limit if limit == advised.cpu_limit => "No sign that it is in the way.",
+        Some(_) => "Raised, since it throttles the container or lies below the advised request.",
+    }
+    .to_owned()
 }
 
 pub fn memory_request(sizing: &Sizing, container: &ContainerSizing) -> String {
@@ -79,15 +91,16 @@ fn memory_decision(container: &ContainerSizing, basis: Basis, by_usage: &str) ->
     })
 }
 
-/// All three reasons as one text; `None` without advice.
+/// All three reasons and what constrains the values, as one text; `None` without advice.
 pub fn all(sizing: &Sizing, container: &ContainerSizing) -> Option<String> {
     container.advice.confidence?;
-    Some(format!(
-        "CPU request: {} Memory request: {} Memory limit: {}",
-        cpu_request(sizing, container),
-        memory_request(sizing, container),
-        memory_limit(container)
-    ))
+    let mut sentences = vec![
+        format!("CPU request: {}", cpu_request(sizing, container)),
+        format!("Memory request: {}", memory_request(sizing, container)),
+        format!("Memory limit: {}", memory_limit(container)),
+    ];
+    sentences.extend(patch::constraints(sizing, &[patch::Change::new(&container.name, container.advice.values)]));
+    Some(sentences.join(" "))
 }
 
 /// Makes a clause open a sentence.

@@ -1,69 +1,82 @@
 //! Whether a pod of the advised size has a node to run on.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::OnceCell};
 
-use super::{Sizing, Values};
+use super::Sizing;
 use crate::{
-    analysis::requests,
+    analysis::{cluster::Workload, requests, scheduling::Eligibility},
     model::{Bytes, Millicores, Node, PodSpec, Resources},
 };
 
+pub struct NodeSizes<'a> {
+    nodes: &'a [Node],
+    /// The least CPU and the least memory of any node. Nearly all pods fit that, and need no search.
+    least: (Option<Millicores>, Option<Bytes>),
+    eligibility: OnceCell<Eligibility<'a>>,
+}
+
 /// What a pod would ask of a node after the advice.
-#[derive(Clone, Copy, Debug)]
-pub struct Demand {
+struct Demand {
     cpu: Option<Millicores>,
     memory: Option<Bytes>,
     /// The highest limit that the advice raises.
     memory_limit: Option<Bytes>,
 }
 
-impl Demand {
-    /// `None` if the advice raises nothing, and so makes nothing harder to place.
-    pub fn of(sizing: &Sizing, spec: &PodSpec) -> Option<Self> {
-        let raised = |pick: fn(&Values) -> Option<i64>| {
-            let above = sizing.containers.iter().filter(move |own| pick(&own.advice.values) > pick(&own.current));
-            above.filter_map(move |own| pick(&own.advice.values)).max()
-        };
-        let memory_limit = raised(|own| own.memory_limit.map(|own| own.0)).map(Bytes);
-        let request =
-            raised(|own| own.cpu_request.map(|own| own.0)).or(raised(|own| own.memory_request.map(|own| own.0)));
-        if request.is_none() && memory_limit.is_none() {
+impl<'a> NodeSizes<'a> {
+    pub fn new(nodes: &'a [Node]) -> Self {
+        let least = (nodes.iter().map(|node| size(node).0).min(), nodes.iter().map(|node| size(node).1).min());
+        Self { nodes, least: (least.0.flatten(), least.1.flatten()), eligibility: OnceCell::new() }
+    }
+
+    /// Says so if no eligible node, even empty, holds the advice. Without such nodes nothing can be said.
+    pub fn warning(&self, sizing: &Sizing, workload: &Workload) -> Option<String> {
+        let demand = Demand::of(sizing, &workload.running().spec).filter(|demand| !demand.fits(self.least))?;
+        let eligible = self.eligibility.get_or_init(|| Eligibility::new(self.nodes)).nodes_for(&workload.next_pod.spec);
+        if eligible.iter().any(|node| demand.fits(size(node))) {
             return None;
         }
+        let largest = eligible.iter().max_by_key(|node| (node.allocatable.memory(), node.allocatable.cpu()))?;
+        let (cpu, memory) = (largest.allocatable.cpu()?, largest.allocatable.memory()?);
+        let need = match demand.memory_limit.filter(|_| eligible.iter().any(|node| demand.requests_fit(size(node)))) {
+            Some(limit) => format!("The advised memory limit of {limit} is"),
+            None => format!(
+                "A pod of the advised size requests {} CPU and {} of memory, which is",
+                demand.cpu.unwrap_or_default(),
+                demand.memory.unwrap_or_default()
+            ),
+        };
+        Some(format!(
+            "{need} more than any eligible node holds: the largest, `{}`, has {cpu} CPU and {memory} allocatable. \
+             Add larger nodes or split the work.",
+            largest.name
+        ))
+    }
+}
+
+fn size(node: &Node) -> (Option<Millicores>, Option<Bytes>) {
+    (node.allocatable.cpu(), node.allocatable.memory())
+}
+
+impl Demand {
+    /// `None` without advice.
+    fn of(sizing: &Sizing, spec: &PodSpec) -> Option<Self> {
+        sizing.containers.iter().find_map(|own| own.advice.confidence)?;
+        let raised = sizing.containers.iter().filter(|own| own.advice.values.memory_limit > own.current.memory_limit);
         let mut total = requests::aggregate(spec, |container| {
             let advised = sizing.container(&container.name).map(|own| own.advice.values.or(own.current));
             Cow::Owned(Resources::from(advised.unwrap_or_default()).requests)
         });
         total.add(&spec.overhead);
+        let memory_limit = raised.filter_map(|own| own.advice.values.memory_limit).max();
         Some(Self { cpu: total.cpu(), memory: total.memory(), memory_limit })
     }
 
-    pub fn fits(&self, node: &Node) -> bool {
-        self.requests_fit(node) && self.memory_limit <= node.allocatable.memory()
+    fn fits(&self, size: (Option<Millicores>, Option<Bytes>)) -> bool {
+        self.requests_fit(size) && self.memory_limit <= size.1
     }
 
-    fn requests_fit(&self, node: &Node) -> bool {
-        self.cpu <= node.allocatable.cpu() && self.memory <= node.allocatable.memory()
-    }
-
-    /// Says so if none of these nodes, even empty, holds it. Without nodes nothing can be said.
-    pub fn warning(&self, eligible: &[&Node]) -> Option<String> {
-        if eligible.iter().any(|node| self.fits(node)) {
-            return None;
-        }
-        let largest = eligible.iter().max_by_key(|node| (node.allocatable.memory(), node.allocatable.cpu()))?;
-        let (cpu, memory) = (largest.allocatable.cpu()?, largest.allocatable.memory()?);
-        let need = match self.memory_limit.filter(|_| eligible.iter().any(|node| self.requests_fit(node))) {
-            Some(limit) => format!("The advised memory limit of {limit} is"),
-            None => format!(
-                "A pod of the advised size requests {} CPU and {} of memory, which is",
-                self.cpu.unwrap_or_default(),
-                self.memory.unwrap_or_default()
-            ),
-        };
-        Some(format!(
-            "{need} more than any eligible node holds: the largest, `{}`, has {cpu} CPU and {memory} allocatable. Add larger nodes or split the work.",
-            largest.name
-        ))
+    fn requests_fit(&self, (cpu, memory): (Option<Millicores>, Option<Bytes>)) -> bool {
+        self.cpu <= cpu && self.memory <= memory
     }
 }

@@ -57,6 +57,11 @@ pub fn cores(cpu: Millicores) -> f64 {
     cpu.0 as f64 / 1000.0
 }
 
+/// Both in one unit, for ranking. Nodes have about 4 GiB to a core.
+pub fn in_cores(cpu: Millicores, memory: Bytes) -> f64 {
+    cores(cpu).max(0.0) + gibibytes(memory).max(0.0) / 4.0
+}
+
 pub fn gibibytes(memory: Bytes) -> f64 {
     memory.0 as f64 / MIB / 1024.0
 }

@@ -17,13 +17,13 @@ mod usage;
 mod values;
 mod workload;
 
-pub use advice::{Advice, Basis, Confidence, Evidence, OomKill};
+pub use advice::{Advice, Basis, CUT_HOURS, Confidence, Evidence, OomKill};
 pub use formula::after_oom_kill;
 pub use origin::{Injector, Manager, Source};
 pub use settings::{Prices, Settings};
 pub use usage::{DayUsage, LOOKBACK_DAYS, Usage, Window};
 pub use values::Values;
-pub use workload::{ContainerSizing, Sizing};
+pub use workload::{Action, ContainerSizing, Sizing};
 
 #[cfg(test)]
 pub(crate) mod testing;

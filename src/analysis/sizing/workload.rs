@@ -32,7 +32,7 @@ pub struct Sizing {
     pub vpa: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub manager: Option<Manager>,
-    /// See [`super::fit::Demand::warning`].
+    /// See [`super::fit::NodeSizes::warning`].
     #[serde(skip_serializing_if = "is_default")]
     pub too_large: Option<String>,
     pub containers: Vec<ContainerSizing>,
@@ -141,7 +141,39 @@ impl Sizing {
     }
 }
 
+/// What the advice asks for, in a word. A raise of one value outweighs a cut of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Action {
+    Raise,
+    Cut,
+    /// It may be too large, but the evidence does not allow a cut.
+    Hold,
+    Fits,
+    NoData,
+}
+
 impl ContainerSizing {
+    pub fn action(&self) -> Action {
+        let (old, new, advice) = (self.current, self.advice.values.or(self.current), &self.advice);
+        let raises_limit =
+            (old.memory_limit.is_some() && new.memory_limit > old.memory_limit) || new.cpu_limit > old.cpu_limit;
+        if advice.confidence.is_none() {
+            Action::NoData
+        } else if new.cpu_request > old.cpu_request || new.memory_request > old.memory_request || raises_limit {
+            Action::Raise
+        } else if new.cpu_request < old.cpu_request
+            || new.memory_request < old.memory_request
+            || new.memory_limit < old.memory_limit
+        {
+            Action::Cut
+        } else if advice.cpu_request.is_hold() || advice.memory_request.is_hold() {
+            Action::Hold
+        } else {
+            Action::Fits
+        }
+    }
+
     /// How messages name it: ``sidecar `proxy` ``.
     pub fn title(&self) -> String {
         Container { name: self.name.clone(), role: self.role, ..Container::default() }.title()
@@ -159,7 +191,7 @@ mod tests {
     use super::*;
     use crate::{
         analysis::sizing::{
-            fit::Demand,
+            fit::NodeSizes,
             testing::{add_workload, monitored, snapshot_of, values},
         },
         fixtures::{amounts, container},
@@ -203,13 +235,22 @@ mod tests {
     }
 
     #[test]
-    fn the_whole_pod_must_fit_one_node() {
-        let containers = ["app", "cache"].map(|name| container(name, Role::Regular, "memory=1Gi", ""));
-        let snapshot = snapshot_of(&containers);
-        let demand = Demand::of(&sized(&snapshot, &monitored(1, 100, 2000)), snapshot.pods[0].spec()).unwrap();
-        let node = |size| Node { name: "n".into(), allocatable: amounts(size), ..Node::default() };
-        let (small, large) = (node("cpu=4 memory=4Gi"), node("cpu=4 memory=8Gi"));
-        assert!(demand.warning(&[&small]).unwrap().contains("4.75Gi of memory, which is more than any eligible node"));
-        assert_eq!((demand.warning(&[&small, &large]), demand.warning(&[])), (None, None));
+    fn the_whole_pod_must_fit_one_eligible_node() {
+        let snapshot = snapshot_of(&["app", "cache"].map(|name| container(name, Role::Regular, "memory=1Gi", "")));
+        let sizing = sized(&snapshot, &monitored(1, 100, 2000));
+        let warning = |nodes: &[Node]| NodeSizes::new(nodes).warning(&sizing, &Cluster::new(&snapshot).workloads[0]);
+        let node = |name: &str, size| Node { name: name.into(), allocatable: amounts(size), ..Node::default() };
+        let (small, large) = (node("small", "cpu=4 memory=4Gi"), node("large", "cpu=4 memory=8Gi"));
+        assert_eq!((warning(&[small.clone(), large.clone()]), warning(&[])), (None, None));
+        let text = warning(&[small, tainted(large, "dedicated")]).unwrap();
+        assert!(
+            text.contains("4.75Gi of memory, which is more than any eligible node holds: the largest, `small`"),
+            "{text}"
+        );
+    }
+
+    fn tainted(node: Node, key: &str) -> Node {
+        let taint = serde_json::from_value(serde_json::json!({"key": key, "effect": "NoSchedule"})).unwrap();
+        Node { taints: vec![taint], ..node }
     }
 }

@@ -73,9 +73,9 @@ impl Verdict {
         Self { weight: Finding::DANGER + ratio.min(100.0), ..self }
     }
 
-    /// Ranks waste by its total, below every danger. Nodes have about 4 GiB to a core.
+    /// Ranks waste by its total, below every danger.
     pub fn waste(self, cpu: Millicores, memory: Bytes) -> Self {
-        let cores = formula::cores(cpu) + formula::gibibytes(memory) / 4.0;
+        let cores = formula::in_cores(cpu, memory);
         Self { weight: (Finding::DANGER - 1.0) * cores / (cores + 10.0), ..self }
     }
 

@@ -54,18 +54,8 @@ pub fn caveats(sizing: &Sizing, changes: &[Change]) -> Vec<String> {
                 "`{name}` is not in the pod template: a webhook injects it. Set its values in that injector's configuration."
             )),
         });
-        lines.extend(container.notes.iter().cloned());
     }
-    lines.extend(hpa::new_targets(sizing, &admissible(sizing, changes)).iter().map(hpa::NewTarget::sentence));
-    lines.extend(sizing.vpa.iter().map(|name| {
-        format!("The VPA `{name}` sets the values of new pods and overrides the template: change its `resourcePolicy` instead.")
-    }));
-    if sizing.pod_level.is_some() {
-        lines.push(
-            "The pod sets pod-level resources, which count instead of its containers' where they overlap.".to_owned(),
-        );
-    }
-    lines.extend(sizing.too_large.clone());
+    lines.extend(constraints(sizing, changes));
     lines.extend(sizing.manager.iter().map(|manager| {
         format!("Make the change in {}, which manages this workload and would undo a patch.", manager.0)
     }));
@@ -78,6 +68,23 @@ pub fn caveats(sizing: &Sizing, changes: &[Change]) -> Vec<String> {
         }
         .map(str::to_owned),
     );
+    lines
+}
+
+/// The caveats that concern the values, and not where to write them.
+pub fn constraints(sizing: &Sizing, changes: &[Change]) -> Vec<String> {
+    let changed = changes.iter().filter_map(|change| sizing.container(&change.container));
+    let mut lines: Vec<_> = changed.flat_map(|container| container.notes.iter().cloned()).collect();
+    lines.extend(hpa::new_targets(sizing, &admissible(sizing, changes)).iter().map(hpa::NewTarget::sentence));
+    lines.extend(sizing.vpa.iter().map(|name| {
+        format!("The VPA `{name}` sets the values of new pods and overrides the template: change its `resourcePolicy` instead.")
+    }));
+    if sizing.pod_level.is_some() {
+        lines.push(
+            "The pod sets pod-level resources, which count instead of its containers' where they overlap.".to_owned(),
+        );
+    }
+    lines.extend(sizing.too_large.clone());
     lines
 }
 
