@@ -1,5 +1,0 @@
-//! SQL for sizing.
-
-use super::listing::Listing;
-
-pub static LISTINGS: &[&Listing] = &[];

@@ -1,0 +1,64 @@
+//! What the advice would free, and what more it would need, by namespace.
+
+use super::advice::current;
+use crate::{
+    analysis::sizing::CUT_HOURS,
+    model::{Bytes, Millicores},
+    store::{
+        Db, Result, Scope,
+        listing::{Column, Kind, Listing},
+        sql::Sql,
+    },
+};
+
+pub static RECLAIM: Listing = Listing {
+    name: "reclaim",
+    row: "namespace",
+    source: by_namespace,
+    columns: &[
+        Column::new("namespace", "Namespace", Kind::Namespace),
+        Column::new("containers", "Containers", Kind::Number),
+        Column::data("containers_sampled", Kind::Number),
+        Column::new("containers_with_week", "With 7 days of data", Kind::Number),
+        Column::new("reclaimable_cpu_millicores", "CPU to reclaim", Kind::Millicores),
+        Column::new("reclaimable_memory_bytes", "Memory to reclaim", Kind::Bytes),
+        Column::new("missing_cpu_millicores", "CPU to add", Kind::Millicores),
+        Column::new("missing_memory_bytes", "Memory to add", Kind::Bytes),
+    ],
+    order: ORDER,
+    empty: "There are no containers here.",
+};
+
+/// By what can be reclaimed, counting 4 GiB as a core.
+const ORDER: &str = "reclaimable_cpu_millicores / 1000.0 + reclaimable_memory_bytes / 4294967296.0 DESC, namespace";
+
+/// Init containers aside. Amounts are over all replicas, and `None` where nothing is known.
+#[derive(Clone, Debug, Default, PartialEq, sqlx::FromRow)]
+pub struct Totals {
+    pub namespace: String,
+    pub containers: i64,
+    pub containers_sampled: i64,
+    pub containers_with_week: i64,
+    pub reclaimable_cpu_millicores: Option<Millicores>,
+    pub reclaimable_memory_bytes: Option<Bytes>,
+    pub missing_cpu_millicores: Option<Millicores>,
+    pub missing_memory_bytes: Option<Bytes>,
+}
+
+// The text of a statement cannot take a constant.
+const _: () = assert!(CUT_HOURS == 168);
+
+fn by_namespace(scope: &Scope) -> Sql {
+    let select = "SELECT w.namespace, count(*) AS containers, sum(covered_hours > 0) AS containers_sampled, \
+        sum(covered_hours >= 168) AS containers_with_week, \
+        iif(max(covered_hours) >= 168, total(max(cpu_surplus_millicores, 0)), NULL) AS reclaimable_cpu_millicores, \
+        iif(max(covered_hours) >= 168, total(max(memory_surplus_bytes, 0)), NULL) AS reclaimable_memory_bytes, \
+        iif(count(cpu_surplus_millicores), total(max(-cpu_surplus_millicores, 0)), NULL) AS missing_cpu_millicores, \
+        iif(count(memory_surplus_bytes), total(max(-memory_surplus_bytes, 0)), NULL) AS missing_memory_bytes";
+    current(select, scope).then("AND s.role != 'init' GROUP BY w.namespace")
+}
+
+/// The namespace with the most to reclaim comes first.
+pub async fn totals(db: &mut Db, scope: &Scope) -> Result<Vec<Totals>> {
+    by_namespace(scope).then("ORDER BY").then(ORDER).all(db).await
+}
