@@ -2,7 +2,6 @@
 
 use crate::model::Time;
 
-#[allow(clippy::disallowed_methods)]
 pub fn now() -> Time {
     chrono::Utc::now()
 }

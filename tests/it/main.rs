@@ -12,9 +12,17 @@ mod digest;
 
 mod faults;
 
+mod findings;
+
+mod objects;
+
 mod operations;
 
 mod placement;
+
+mod reference;
+
+mod reports;
 
 mod scan;
 
