@@ -72,7 +72,11 @@ pub async fn hear_from(db: &mut Db, name: &str, header: &Header) -> Result<Clust
     let before: ClusterRow = Sql::new("SELECT * FROM clusters WHERE name = ?", values![name]).one(db).await?;
     let heard = "UPDATE clusters SET heard_at = max(heard_at, ?) WHERE id = ?";
     Sql::new(heard, values![header.taken_at, before.id]).execute(db).await?;
-    if let Some(until) = header.prometheus_read_until.filter(|until| Some(*until) >= before.prometheus_read_until) {
+    // Reading for other namespaces starts again from the past.
+    let is_other_scope = header.coverage.namespaces != before.prometheus_namespaces;
+    if let Some(until) =
+        header.prometheus_read_until.filter(|until| is_other_scope || Some(*until) >= before.prometheus_read_until)
+    {
         let read = "UPDATE clusters SET prometheus_read_until = ?, prometheus_namespaces = ? WHERE id = ?";
         Sql::new(read, values![until, Value::json(&header.coverage.namespaces), before.id]).execute(db).await?;
     }

@@ -35,7 +35,8 @@ impl Browser {
         let capabilities = json!({"goog:chromeOptions": options, "timeouts": {"implicit": 30_000}});
         let driver_url = format!("http://127.0.0.1:{port}");
         let mut builder = ClientBuilder::new(HttpConnector::new());
-        let client = builder.capabilities(capabilities.as_object().unwrap().clone()).connect(&driver_url).await.unwrap();
+        let client =
+            builder.capabilities(capabilities.as_object().unwrap().clone()).connect(&driver_url).await.unwrap();
         let session = format!("{driver_url}/session/{}", client.session_id().await.unwrap().unwrap());
         Self { client, session, _driver: driver }
     }
@@ -43,7 +44,13 @@ impl Browser {
     /// Clicks the first link with these words, inside the element with this id.
     async fn follow(&self, inside: &str, words: &str) {
         let path = format!("//*[@id='{inside}']//a[contains(., '{words}')]");
-        self.client.find(Locator::XPath(&path)).await.unwrap_or_else(|error| panic!("{path}: {error}")).click().await.unwrap();
+        self.client
+            .find(Locator::XPath(&path))
+            .await
+            .unwrap_or_else(|error| panic!("{path}: {error}"))
+            .click()
+            .await
+            .unwrap();
     }
 
     async fn text(&self, selector: &str) -> String {
@@ -90,8 +97,16 @@ async fn three_questions_lead_from_the_overview_to_their_fix_without_javascript(
     // What can my team cut?
     browser.client.goto(&site).await.unwrap();
     browser.follow("table-teams", "payments").await;
-    browser.client.find(Locator::Css("#sizing a[href^='/sizing'][href*='team=payments']")).await.unwrap().click().await.unwrap();
-    let row = "//*[@id='table-findings']//tr[contains(., 'memory-over-requested')]//a[starts-with(@href, '/findings/')]";
+    browser
+        .client
+        .find(Locator::Css("#sizing a[href^='/sizing'][href*='team=payments']"))
+        .await
+        .unwrap()
+        .click()
+        .await
+        .unwrap();
+    let row =
+        "//*[@id='table-findings']//tr[contains(., 'memory-over-requested')]//a[starts-with(@href, '/findings/')]";
     browser.client.find(Locator::XPath(row)).await.unwrap().click().await.unwrap();
     assert_holds(&browser.text(".finding").await, &["memory-over-requested", "requests:", "kubectl", "payments"]);
 

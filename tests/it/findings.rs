@@ -103,8 +103,10 @@ async fn the_finding_of_a_one_off_expires_and_resumes_without_counting() {
 async fn teams_come_from_workloads_then_namespaces_then_patterns() {
     let ledger = Ledger::with_config("teams: {labels: [owner], namespaces: {payments: ['pay-*']}}").await;
     let labelled = app("pay-eu", "fraud", &json!({}), json!({"labels": {"owner": "risk"}}));
-    let shop = [json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"owner": "store"}}})];
-    let parts: [&[Value]; 5] = [&labelled, &careless("pay-eu", "api"), &shop, &careless("shop", "web"), &careless("lab", "toy")];
+    let shop =
+        [json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"owner": "store"}}})];
+    let parts: [&[Value]; 5] =
+        [&labelled, &careless("pay-eu", "api"), &shop, &careless("shop", "web"), &careless("lab", "toy")];
     ledger.ingest(day(1, &parts)).await;
     let expected = ["payments", "risk", "store", "unowned"];
     assert_eq!(field(&ledger.rows(OPEN).await, "team"), expected);
@@ -126,7 +128,12 @@ async fn what_is_suppressed_stays_listed_and_comes_back_when_the_entry_expires()
         - {workload: StatefulSet/web, reason: Wrong kind}";
     let ledger = Ledger::with_config(config).await;
     let annotated = |name, ignore| {
-        app("shop", name, &json!({}), json!({"annotations": {"podledger.io/ignore": ignore, "podledger.io/ignore-reason": "Known"}}))
+        app(
+            "shop",
+            name,
+            &json!({}),
+            json!({"annotations": {"podledger.io/ignore": ignore, "podledger.io/ignore-reason": "Known"}}),
+        )
     };
     let parts: [&[Value]; 4] = [
         &careless("lab-1", "toy"),

@@ -17,7 +17,8 @@ fn classes(rows: &[Value]) -> [i64; 3] {
 
 #[tokio::test]
 async fn each_form_of_a_real_dump_gives_its_known_classes_by_namespace_node_and_priority() {
-    let forms = [("cluster.json.gz", [2, 11, 3]), ("cluster.yaml.gz", [2, 11, 3]), ("cluster-info-dump.txt.gz", [2, 12, 3])];
+    let forms =
+        [("cluster.json.gz", [2, 11, 3]), ("cluster.yaml.gz", [2, 11, 3]), ("cluster-info-dump.txt.gz", [2, 12, 3])];
     for (file, expected) in forms {
         let ledger = Ledger::new().await;
         ledger.scan(&[data("kubelet/t5").join(file)]).await;
@@ -25,7 +26,10 @@ async fn each_form_of_a_real_dump_gives_its_known_classes_by_namespace_node_and_
             assert_eq!(classes(&ledger.rows(listing).await), expected, "{file} {listing}");
         }
         let unscheduled = ledger.rows("pending").await.len() as i64;
-        assert_eq!(classes(&ledger.rows("qos-nodes").await).iter().sum::<i64>() + unscheduled, expected.iter().sum::<i64>());
+        assert_eq!(
+            classes(&ledger.rows("qos-nodes").await).iter().sum::<i64>() + unscheduled,
+            expected.iter().sum::<i64>()
+        );
     }
 }
 
@@ -76,7 +80,10 @@ async fn every_report_prints_in_every_format_and_its_json_is_the_apis() {
         assert_eq!(json.stdout, ledger.site().get(&format!("/api/v1/{name}")).await.body);
         let rows = json.json()["rows"].as_array().unwrap().len();
         assert!(rows > 0, "{name}");
-        assert_eq!(csv::Reader::from_reader(print("csv").stdout.as_bytes()).records().map(Result::unwrap).count(), rows);
+        assert_eq!(
+            csv::Reader::from_reader(print("csv").stdout.as_bytes()).records().map(Result::unwrap).count(),
+            rows
+        );
         assert_eq!(print("markdown").stdout.lines().filter(|line| line.starts_with('|')).count(), rows + 2);
         let table = print("table");
         assert!(table.stdout.lines().count() > rows && table.stderr.contains("not in the dump"), "{table:?}");
