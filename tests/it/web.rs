@@ -25,7 +25,7 @@ async fn crawl(site: &Site, base: &str, inspect: impl Fn(&Reply)) -> BTreeSet<St
         let (path, query) = inner.split_once('?').unwrap_or((inner, ""));
         let section = if path.starts_with("/api/") { path } else { path.split('/').nth(1).unwrap() };
         let novel = query.split('&').filter(|pair| !pair.starts_with("name=") && !pair.starts_with("namespace="));
-        let is_variation =
+        let is_variation = novel.filter(|pair| variations.insert((section.to_owned(), pair.to_string()))).count() > 0;
         if !(is_variation || query.is_empty()) || !fetched.insert(inner.to_owned()) {
             continue;
         }
