@@ -282,6 +282,21 @@ impl Tally {
         self.iter().all(|(cause, _)| cause.group() == CauseGroup::Routine)
     }
 
+    /// Each kind of trouble apart: `4 OOM kills, 1 eviction and 9 restarts of unknown cause`.
+    pub fn summary(&self) -> String {
+        let parts = [
+            (self.oom_kills(), "OOM kill", ""),
+            (self.evictions(), "eviction", ""),
+            (self.of(Cause::NodeOom), "node OOM", ""),
+            (self.of(Cause::ProbeKilled), "probe kill", ""),
+            (self.of(Cause::Rejected), "rejection", ""),
+            (self.of(Cause::KilledUnknown), "kill", " of unknown cause"),
+            (self.of(Cause::UnobservedRestart), "restart", " of unknown cause"),
+        ];
+        let occurred = parts.into_iter().filter(|(number, ..)| *number > 0);
+        text::list(occurred.map(|(number, noun, rest)| text::count(number, noun) + rest), usize::MAX)
+    }
+
     /// `At least 4 OOM kills and 2 evictions, and 9 restarts of unknown cause`. Always "at least":
     /// even a watch misses the kills that a runtime does not label.
     pub fn headline(&self) -> String {

@@ -9,7 +9,7 @@ pub const CAUSES: [Cause; 5] =
     [Cause::OomKilled, Cause::ProbeKilled, Cause::KilledUnknown, Cause::EvictedMemory, Cause::EvictedStorageLimit];
 
 /// After this long without an incident, the next one begins a new spell.
-const CALM: TimeDelta = TimeDelta::days(3);
+pub const CALM: TimeDelta = TimeDelta::days(3);
 /// How long a change may take to show, as a slow leak does.
 const INCUBATION: TimeDelta = TimeDelta::days(2);
 

@@ -48,26 +48,25 @@ impl Observation {
     pub fn gaps(&self, window: Span) -> Vec<Span> {
         let tolerated = self.interval.map_or(SHORTEST_GAP, |usual| (usual * 3).clamp(SHORTEST_GAP, LONGEST_PAUSE));
         let end = Span { from: window.until, until: window.until };
-        let mut seen_until = window.from;
+        let mut seen_until = self.spans.first().map_or(window.from, |first| first.from.min(window.from));
         let mut gaps = Vec::new();
         for span in self.spans.iter().filter(|span| span.from <= window.until).chain([&end]) {
-            if span.from - seen_until > tolerated {
-                gaps.push(Span { from: seen_until, until: span.from });
+            if span.from - seen_until > tolerated && span.from > window.from {
+                gaps.push(Span { from: seen_until.max(window.from), until: span.from });
             }
             seen_until = seen_until.max(span.until);
         }
         gaps
     }
 
-    /// Whether a scan or a watch falls into this span, which excludes its end.
-    pub fn saw(&self, span: Span) -> bool {
-        self.spans.iter().any(|own| own.from < span.until && own.until >= span.from)
+    /// Whether a watch ran at any time.
+    pub fn was_watched(&self) -> bool {
+        self.spans.iter().any(|span| span.until > span.from)
     }
 
     /// The usual interval, if it is so long that events expire unseen and no watch makes up for it.
     pub fn sparse_interval(&self) -> Option<TimeDelta> {
-        let is_watched = self.spans.iter().any(|span| span.until > span.from);
-        self.interval.filter(|usual| *usual > EVENT_LIFE && !is_watched)
+        self.interval.filter(|usual| *usual > EVENT_LIFE && !self.was_watched())
     }
 }
 
