@@ -1,1 +1,173 @@
-//! View models for stability.
+//! What happened in a period, for pages and mail alike.
+
+use chrono::{DurationRound, TimeDelta};
+
+pub use crate::{analysis::incidents::periods::Span, store::stability::totals::Subject};
+use crate::{
+    analysis::incidents::{onset, periods::Observation},
+    model::{Time, WorkloadRef, incident::Tally, text},
+    store::{
+        Db, Result, Scope, revisions,
+        stability::{
+            incidents,
+            looks::{self, Starts},
+            totals,
+        },
+    },
+};
+
+/// How many of the worst workloads and nodes are named.
+const WORST: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Period {
+    pub tally: Tally,
+    /// Without a break, from the step that holds the period's start to the one that holds its end.
+    pub steps: Vec<Step>,
+    pub worst_workloads: Vec<WorstWorkload>,
+    /// The times in which nobody looked.
+    pub gaps: Vec<Span>,
+    /// Sentences on why the counts may be too low.
+    pub caveats: Vec<String>,
+    pub was_watched: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub span: Span,
+    pub tally: Tally,
+    /// False if it lies wholly in a gap, so that no incidents does not mean calm.
+    pub observed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WorstWorkload {
+    pub workload: WorkloadRef,
+    pub tally: Tally,
+    pub last: Time,
+    /// As [`onset_sentence`] gives it.
+    pub onset: Option<String>,
+}
+
+impl Period {
+    pub async fn load(db: &mut Db, scope: &Scope, subject: Subject<'_>) -> Result<Self> {
+        let observation = looks::observation(db, scope).await?;
+        let gaps = observation.gaps(Span { from: scope.since, until: scope.until });
+        let steps = steps(db, scope, subject, &gaps).await?;
+        let mut worst_workloads = Vec::new();
+        for (id, workload, last) in totals::worst_workloads(db, scope, subject, WORST).await? {
+            let tally = totals::of_workload(db, scope, subject, id).await?;
+            worst_workloads.push(WorstWorkload {
+                workload,
+                tally,
+                last,
+                onset: onset_sentence(db, scope.cluster_id, id, last).await?,
+            });
+        }
+        Ok(Self {
+            tally: steps.iter().flat_map(|step| step.tally.iter()).collect(),
+            caveats: caveats(db, scope, &observation, &gaps).await?,
+            was_watched: observation.was_watched(),
+            steps,
+            worst_workloads,
+            gaps,
+        })
+    }
+
+    /// The scope without the time before anything is known, so that a young history fills its chart.
+    pub async fn recorded_part(db: &mut Db, scope: &Scope, subject: Subject<'_>) -> Result<Scope> {
+        let began = Starts::load(db, scope.cluster_id).await?.earliest();
+        let first = began.into_iter().chain(totals::first_time(db, scope, subject).await?).min().unwrap_or(scope.until);
+        let margin = ((scope.until - first) / 20).max(TimeDelta::minutes(5));
+        Ok(scope.during(scope.since.max(first.min(scope.until) - margin), scope.until))
+    }
+}
+
+pub async fn worst_nodes(db: &mut Db, scope: &Scope) -> Result<Vec<(String, Tally, Time)>> {
+    totals::worst_nodes(db, scope, WORST).await
+}
+
+/// Names the change of image or resources after which the workload's trouble, as of this time, began.
+pub async fn onset_sentence(db: &mut Db, cluster_id: i64, workload_id: i64, as_of: Time) -> Result<Option<String>> {
+    let revisions = revisions::of_workload(db, workload_id).await?;
+    if revisions.len() < 2 {
+        return Ok(None);
+    }
+    let revisions: Vec<_> = revisions.iter().map(|own| (own.since, own.containers.as_slice())).collect();
+    let times = incidents::times(db, workload_id, &onset::CAUSES, as_of).await?;
+    let began = Starts::load(db, cluster_id).await?.earliest().unwrap_or(as_of);
+    let is_current = times.last().is_some_and(|last| as_of - *last <= onset::CALM);
+    Ok(onset::find(&revisions, &times, began).filter(|_| is_current).map(|onset| {
+        let (delay, changed_at) =
+            (text::duration(onset.first_incident - onset.changed_at), text::minute(onset.changed_at));
+        format!("This began {delay} after the change of {changed_at}, in which {}.", text::list(&onset.changes, 3))
+    }))
+}
+
+async fn steps(db: &mut Db, scope: &Scope, subject: Subject<'_>, gaps: &[Span]) -> Result<Vec<Step>> {
+    let length = match (scope.until - scope.since).num_hours() {
+        ..1 => TimeDelta::minutes(2),
+        1..6 => TimeDelta::minutes(10),
+        6..72 => TimeDelta::hours(1),
+        72..2880 => TimeDelta::days(1),
+        _ => TimeDelta::weeks(1),
+    };
+    // The period leaves out its first instant.
+    let origin = (scope.since + TimeDelta::seconds(1)).duration_trunc(length).unwrap_or(scope.since);
+    let starts = std::iter::successors(Some(origin), |from| from.checked_add_signed(length));
+    let step = |from: Time| {
+        let covers = |gap: &Span| gap.from <= from.max(scope.since) && gap.until >= (from + length).min(scope.until);
+        let holds_last_look = from + length > scope.until && scope.until == scope.scanned_at;
+        Step {
+            span: Span { from, until: from + length },
+            tally: Tally::default(),
+            observed: holds_last_look || !gaps.iter().any(covers),
+        }
+    };
+    let mut steps: Vec<Step> = starts.take_while(|from| *from <= scope.until).map(step).collect();
+    for (number, cause, count) in totals::by_step(db, scope, subject, origin, length).await? {
+        if let Some(step) = steps.get_mut(number as usize) {
+            step.tally.add(cause, count);
+        }
+    }
+    Ok(steps)
+}
+
+async fn caveats(db: &mut Db, scope: &Scope, observation: &Observation, gaps: &[Span]) -> Result<Vec<String>> {
+    let mut caveats = Vec::new();
+    let began = Starts::load(db, scope.cluster_id).await?.earliest().filter(|began| *began > scope.since);
+    if let Some(began) = began {
+        caveats.push(format!(
+            "The history begins at {}; of the time before, only what the cluster still showed then is known.",
+            text::minute(began)
+        ));
+    }
+    let pauses: Vec<&Span> = gaps.iter().filter(|gap| began.is_none_or(|began| gap.until > began)).collect();
+    if let Some(longest) = pauses.iter().max_by_key(|gap| gap.length()) {
+        let (from, until) = (text::minute(longest.from), text::minute(longest.until));
+        let total = text::duration(pauses.iter().map(|gap| gap.length()).sum());
+        caveats.push(match pauses.len() {
+            1 => format!("There was no scan for {total}, from {from} to {until}: that is a gap, not calm."),
+            count => format!(
+                "There was no scan for {total} in {count} gaps, the longest from {from} to {until}: those are not calm."
+            ),
+        });
+    }
+    if let Some(interval) = observation.sparse_interval() {
+        caveats.push(format!(
+            "Scans are {} apart and events last an hour, so most evictions go unseen.",
+            text::duration(interval)
+        ));
+    }
+    let (without_events, namespaced) = looks::partial_scans(db, scope).await?;
+    if without_events > 0 {
+        caveats.push(format!(
+            "{} had no events, which alone tell of pods that are gone.",
+            text::count(without_events, "scan")
+        ));
+    }
+    if namespaced > 0 {
+        caveats.push(format!("{} covered only some namespaces.", text::count(namespaced, "scan")));
+    }
+    Ok(caveats)
+}

@@ -7,9 +7,10 @@ use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::{Importance, Place, Queue, Standards, Standing},
-        requests, sizing,
+        requests,
+        sizing::patch::Change,
     },
-    model::{Finding, Input, MEMORY, Resources, Severity, Snippet, WorkloadRef, text},
+    model::{Finding, Input, MEMORY, Resources, Severity, WorkloadRef, text},
     rules::{Evaluation, Family, Rule},
 };
 
@@ -92,7 +93,8 @@ fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all:
         worst.example.pod.namespace,
         worst.example.pod.name,
     );
-    let (raises, snippets) = raises(cluster, workload, place);
+    let (raises, changes) = raises(cluster, place);
+    let (snippets, caveats) = remedies::resize(cluster, workload, &changes);
     let fix = match &raises[..] {
         [] => format!("Raise the pod's memory request to {}.", remedies::request_covering(usage)),
         _ => format!("Raise the memory request of {}.", text::list(&raises, usize::MAX)),
@@ -106,14 +108,14 @@ fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all:
             .with_weight(
                 Finding::DANGER + all.len() as f64 + worst.queue.memory.used_percent().unwrap_or(0.0).min(200.0),
             )
-            .with_evidence((all.len() > 1).then_some(replicas))
+            .with_evidence((all.len() > 1).then_some(replicas).into_iter().chain(caveats))
             .with_snippets(snippets),
     )
 }
 
-/// For each container over its own request: the new request in words, and its patch.
-fn raises(cluster: &Cluster, workload: &Workload, place: &Place) -> (Vec<String>, Vec<Snippet>) {
-    let (mut raises, mut snippets) = (Vec::new(), Vec::new());
+/// For each container over its own request: the new request in words, and as a change.
+fn raises(cluster: &Cluster, place: &Place) -> (Vec<String>, Vec<Change>) {
+    let (mut raises, mut changes) = (Vec::new(), Vec::new());
     let readings = cluster.usage(place.pod).filter(|_| place.pod.spec().resources.is_none());
     for reading in readings.iter().flat_map(|usage| &usage.containers) {
         let Some(container) = place.pod.spec().container(&reading.name) else { continue };
@@ -124,7 +126,7 @@ fn raises(cluster: &Cluster, workload: &Workload, place: &Place) -> (Vec<String>
         let mut change = Resources::default();
         change.requests.set(MEMORY, advised.into());
         raises.push(format!("{} to {advised}", container.title()));
-        snippets.extend(sizing::patch::for_container(cluster, workload, &container.name, &change));
+        changes.push(Change::new(&container.name, change));
     }
-    (raises, snippets)
+    (raises, changes)
 }

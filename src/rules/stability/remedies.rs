@@ -4,6 +4,10 @@ use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::CRITICAL_PRIORITY,
+        sizing::{
+            Sizing,
+            patch::{self, Change},
+        },
     },
     model::{Bytes, PriorityClass, Severity, Snippet, Time, kind, text},
 };
@@ -19,6 +23,15 @@ pub fn severity_since(last: Time, now: Time) -> Severity {
 pub fn request_covering(usage: Bytes) -> Bytes {
     const STEP: i64 = Bytes::mebibytes(16).0;
     Bytes((usage.0.saturating_add(usage.0 / 100 * 15) / STEP + 1).saturating_mul(STEP))
+}
+
+/// The patch for new resources, and sentences on what would undo it or must change with it.
+pub fn resize(cluster: &Cluster, workload: &Workload, changes: &[Change]) -> (Vec<Snippet>, Vec<String>) {
+    if changes.is_empty() {
+        return Default::default();
+    }
+    let sizing = Sizing::of_spec(cluster, workload);
+    (patch::snippets(&sizing, changes), patch::caveats(&sizing, changes))
 }
 
 /// The lowest class above `priority` that is not reserved for the system.

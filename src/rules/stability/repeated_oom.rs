@@ -5,7 +5,7 @@ use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::Settings,
-        sizing,
+        sizing::{self, patch::Change},
     },
     model::{
         Bytes, Container, ContainerState, Finding, MEMORY, Resources, Severity,
@@ -88,14 +88,15 @@ fn judge(
         },
     );
     let (fix, change) = remedy(container, limit.filter(|_| latest.memory_limit.is_some()));
-    let snippets = change.map(|change| sizing::patch::for_container(cluster, workload, &container.name, &change));
+    let change = change.map(|change| Change::new(&container.name, change));
+    let (snippets, caveats) = remedies::resize(cluster, workload, change.as_slice());
     let finding = RULE.finding(workload.id, message, fix).in_container(&container.name);
     Some(
         finding
             .with_severity(remedies::severity_since(latest.last, cluster.now()))
             .with_weight(2.0 * Finding::DANGER + kills as f64)
-            .with_evidence(unknown)
-            .with_snippets(snippets.into_iter().flatten()),
+            .with_evidence(unknown.chain(caveats))
+            .with_snippets(snippets),
     )
 }
 

@@ -1,5 +1,0 @@
-//! SQL for stability.
-
-use super::listing::Listing;
-
-pub static LISTINGS: &[&Listing] = &[];

@@ -1,0 +1,74 @@
+//! PriorityClasses, with their users and preemptions.
+
+use crate::{
+    model::PriorityClass,
+    store::{
+        Db, Result, Scope,
+        listing::{Column, Kind, Listing},
+        sql::{Batch, Sql, values},
+    },
+};
+
+pub static PRIORITY_CLASSES: Listing = Listing {
+    name: "priority-classes",
+    row: "PriorityClass, and one for the pods that have none",
+    source: with_users,
+    columns: &[
+        Column::new("priority_class", "PriorityClass", Kind::Text).facet().linking("/priorities/{priority_class}"),
+        Column::new("value", "Value", Kind::Number),
+        Column::new("policy", "Preemption policy", Kind::Text),
+        Column::new("is_default", "Default", Kind::Flag),
+        Column::new("workloads", "Workloads", Kind::Number),
+        Column::new("pods", "Pods", Kind::Number),
+        Column::new("memory_request_bytes", "Memory requested", Kind::Bytes),
+        Column::new("preempted", "Was preempted", Kind::Number),
+        Column::new("preempted_others", "Preempted others", Kind::Number),
+        Column::new("note", "Note", Kind::Prose),
+    ],
+    order: "value DESC, priority_class",
+    empty: "The newest scan shows neither a PriorityClass nor a pod.",
+};
+
+/// Each part of the union adds what it knows of a class, so one that only pods or incidents name has a row too.
+fn with_users(scope: &Scope) -> Sql {
+    let preemptions = || {
+        Sql::new(
+            "FROM incidents i CROSS JOIN workloads w ON w.id = i.workload_id WHERE i.cluster_id = ?",
+            values![scope.cluster_id],
+        )
+        .then("AND i.cause = 'preempted' AND")
+        .join(scope.period("i.time"))
+        .then("AND")
+        .join(scope.owned())
+    };
+    let parts = "SELECT class AS priority_class, coalesce(max(declared), max(held)) AS value, max(policy) AS policy, \
+          max(is_default) AS is_default, sum(workloads) AS workloads, sum(pods) AS pods, total(memory) AS memory_request_bytes, \
+          sum(victims) AS preempted, sum(preemptors) AS preempted_others, CASE \
+            WHEN class IS NULL THEN 'Pods that have no class.' \
+            WHEN max(declared) IS NULL THEN 'No scan shows this class. If it was deleted, pods that name it cannot be created.' \
+            WHEN min(held) != max(declared) OR max(held) != max(declared) THEN 'Some pods still have the value that it had before.' \
+          END AS note \
+        FROM (SELECT name AS class, value AS declared, policy, is_default, NULL AS held, 0 AS workloads, 0 AS pods, \
+            0 AS memory, 0 AS victims, 0 AS preemptors FROM priority_classes WHERE cluster_id = ?";
+    Sql::new(parts, values![scope.cluster_id])
+        .then("UNION ALL SELECT priority_class, NULL, NULL, NULL, NULL, count(*), 0, 0, 0, 0 FROM workloads w")
+        .then("WHERE gone_at IS NULL AND namespace != '' AND")
+        .join(scope.owned())
+        .then("GROUP BY 1 UNION ALL SELECT priority_class, NULL, NULL, NULL, priority, 0, pods, memory_request_bytes, 0, 0")
+        .then("FROM qos_by_namespace w WHERE")
+        .join(scope.owned())
+        .then("UNION ALL SELECT i.priority_class, NULL, NULL, NULL, NULL, 0, 0, 0, 1, 0")
+        .join(preemptions())
+        .then("AND i.priority IS NOT NULL UNION ALL SELECT i.preemptor_class, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 1")
+        .join(preemptions())
+        .then("AND i.preemptor_class IS NOT NULL) GROUP BY class")
+}
+
+pub async fn set(db: &mut Db, cluster_id: i64, classes: &[PriorityClass]) -> Result<()> {
+    Sql::new("DELETE FROM priority_classes WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;
+    let rows = classes.iter().map(|class| {
+        let policy = if class.never_preempts { "Never" } else { "PreemptLowerPriority" };
+        values![cluster_id, &class.name, class.value, class.global_default, policy]
+    });
+    Batch::new("INSERT OR REPLACE INTO priority_classes VALUES {rows}").run(db, rows).await
+}

@@ -1,0 +1,208 @@
+//! Incidents, one by one.
+
+use std::collections::HashMap;
+
+use crate::{
+    analysis::incidents::PodKey,
+    model::{
+        Bytes, Millicores, QosClass, Time, WorkloadRef,
+        incident::{Cause, Incident},
+    },
+    store::{
+        Db, Result, Scope,
+        listing::{Column, Kind, Listing},
+        sql::{Batch, Sql, Value, digest, values},
+    },
+};
+
+const COLUMNS: &[Column] = &[
+    Column::new("time", "When", Kind::Time).linking("/incidents/{id}"),
+    Column::new("cause", "Cause", Kind::Badge).facet(),
+    Column::new("count", "Count", Kind::Number),
+    Column::new("namespace", "Namespace", Kind::Namespace),
+    Column::data("kind", Kind::Text).facet(),
+    Column::new("name", "Workload", Kind::Workload).facet(),
+    Column::new("pod", "Pod", Kind::Text).facet(),
+    Column::new("container", "Container", Kind::Text).facet(),
+    Column::new("node", "Node", Kind::Node).facet(),
+    Column::data("nature", Kind::Text).facet(),
+    Column::data("exit_code", Kind::Number),
+    Column::data("team", Kind::Team),
+    Column::data("qos_class", Kind::Badge).facet(),
+    Column::data("priority", Kind::Number),
+    Column::data("priority_class", Kind::Text).facet(),
+    Column::data("preemptor_class", Kind::Text).facet(),
+    Column::data("image", Kind::Text),
+    Column::data("cpu_request_millicores", Kind::Millicores),
+    Column::data("cpu_limit_millicores", Kind::Millicores),
+    Column::data("memory_request_bytes", Kind::Bytes),
+    Column::new("memory_limit_bytes", "Memory limit", Kind::Bytes),
+    Column::data("evidence", Kind::Json),
+    Column::data("id", Kind::Text),
+];
+
+pub static INCIDENTS: Listing = Listing {
+    name: "incidents",
+    row: "incident in the period",
+    source: in_scope,
+    columns: COLUMNS,
+    order: "time DESC, id DESC",
+    empty: "No incident was seen in this period.",
+};
+
+pub static ROUTINE_MOVES: Listing = Listing {
+    name: "routine-moves",
+    row: "pod that a drain or an autoscaler moved in the period",
+    source: |scope| in_scope(scope).with("AND cause = ?", values![Cause::EvictedApi]),
+    empty: "No drain or autoscaler move was seen in this period. Only `podledger watch` sees most of them.",
+    ..INCIDENTS
+};
+
+/// A node's own incidents have no namespace, team or workload.
+const SELECT: &str = "SELECT i.*, nullif(w.namespace, '') AS namespace, iif(i.pod IS NULL, NULL, w.kind) AS kind, \
+      iif(i.pod IS NULL, NULL, w.name) AS name, iif(i.pod IS NULL, NULL, w.team) AS team, \
+      iif(cause = 'evicted-api', 'routine', 'unplanned') AS nature \
+    FROM incidents i JOIN workloads w ON w.id = i.workload_id WHERE i.cluster_id = ?";
+
+fn in_scope(scope: &Scope) -> Sql {
+    Sql::new(SELECT, values![scope.cluster_id])
+        .then("AND")
+        .join(scope.period("i.time"))
+        .then("AND")
+        .join(scope.workloads())
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct IncidentRow {
+    pub id: String,
+    pub workload_id: i64,
+    pub time: Time,
+    pub cause: Cause,
+    pub count: i64,
+    pub namespace: Option<String>,
+    pub kind: Option<String>,
+    pub name: Option<String>,
+    pub pod: Option<String>,
+    pub container: Option<String>,
+    pub node: Option<String>,
+    pub exit_code: Option<i32>,
+    pub qos_class: Option<QosClass>,
+    pub priority: Option<i32>,
+    pub priority_class: Option<String>,
+    pub image: Option<String>,
+    pub cpu_request_millicores: Option<Millicores>,
+    pub cpu_limit_millicores: Option<Millicores>,
+    pub memory_request_bytes: Option<Bytes>,
+    pub memory_limit_bytes: Option<Bytes>,
+    pub limit_is_pod_level: Option<bool>,
+    #[sqlx(json)]
+    pub evidence: Vec<String>,
+}
+
+impl IncidentRow {
+    pub fn workload(&self) -> Option<WorkloadRef> {
+        Some(WorkloadRef::new(self.namespace.as_ref()?, self.kind.as_ref()?, self.name.as_ref()?))
+    }
+}
+
+pub async fn find(db: &mut Db, cluster_id: i64, id: &str) -> Result<Option<IncidentRow>> {
+    Sql::new(SELECT, values![cluster_id]).with("AND i.id = ?", values![id]).optional(db).await
+}
+
+/// The first few other incidents on the same node between these times.
+pub async fn beside(
+    db: &mut Db,
+    cluster_id: i64,
+    incident: &IncidentRow,
+    from: Time,
+    until: Time,
+) -> Result<Vec<IncidentRow>> {
+    let others = "AND i.time BETWEEN ? AND ? AND i.node = ? AND i.id != ? ORDER BY abs(i.time - ?), i.id LIMIT 20";
+    let values = values![from, until, incident.node.as_ref(), &incident.id, incident.time];
+    Sql::new(SELECT, values![cluster_id]).with(others, values).all(db).await
+}
+
+/// When a workload had incidents of these causes, up to this time and in order.
+pub async fn times(db: &mut Db, workload_id: i64, causes: &[Cause], until: Time) -> Result<Vec<Time>> {
+    let query =
+        Sql::new("SELECT time FROM incidents WHERE workload_id = ? AND time <= ? AND", values![workload_id, until]);
+    query.join(Sql::one_of("cause", causes.iter().copied())).then("ORDER BY time").column(db).await
+}
+
+/// The OOM kills of one container under one limit.
+#[derive(Clone, Debug, PartialEq, Eq, sqlx::FromRow)]
+pub struct OomKills {
+    pub workload_id: i64,
+    pub container: String,
+    /// `None` if it had none, so that it was the node that ran out.
+    pub memory_limit_bytes: Option<Bytes>,
+    pub limit_is_pod_level: bool,
+    pub count: i64,
+    pub last: Time,
+}
+
+/// The kills after this time, in one workload or in all.
+pub async fn oom_kills(db: &mut Db, cluster_id: i64, workload_id: Option<i64>, since: Time) -> Result<Vec<OomKills>> {
+    let select = "SELECT workload_id, container, memory_limit_bytes, limit_is_pod_level, sum(count) AS count, max(time) AS last \
+        FROM incidents WHERE cluster_id = ? AND time > ? AND cause = ?";
+    let query = Sql::new(select, values![cluster_id, since, Cause::OomKilled]).when("AND workload_id = ?", workload_id);
+    query.then("GROUP BY 1, 2, 3, 4 ORDER BY last").all(db).await
+}
+
+/// What one dossier gives now: its id, its pod, and each incident with its workload's id.
+pub type Derived<'a> = (i64, &'a PodKey, Vec<(i64, Incident)>);
+
+/// Makes these the incidents of their dossiers, but for those that have settled.
+pub async fn replace(db: &mut Db, cluster_id: i64, derived: &[Derived<'_>]) -> Result<()> {
+    let dossier_ids = Value::json(&derived.iter().map(|(id, ..)| id).collect::<Vec<_>>());
+    let open = "SELECT i.id, digest FROM json_each(?) k CROSS JOIN incidents i ON dossier_id = k.value AND settled = 0";
+    let mut unmatched: HashMap<String, i64> = Sql::new(open, values![dossier_ids]).all(db).await?.into_iter().collect();
+    let mut changed = Batch::new("INSERT OR REPLACE INTO incidents VALUES {rows}");
+    for (dossier_id, pod, incidents) in derived {
+        for (workload_id, incident) in incidents {
+            let identity = [&pod.namespace, &pod.name, &pod.uid, &incident.key].map(String::as_str).join("\n");
+            let (id, digest) = (format!("{:016x}", xxhash_rust::xxh3::xxh3_64(identity.as_bytes())), digest(incident));
+            if unmatched.remove(&id) != Some(digest) {
+                let mut row = values![cluster_id, id, *dossier_id, false, digest, *workload_id];
+                row.extend(facts(incident));
+                changed.push(db, row).await?;
+            }
+        }
+    }
+    changed.finish(db).await?;
+    let withdrawn = unmatched.into_keys().map(|id| values![cluster_id, id]);
+    Batch::new("DELETE FROM incidents WHERE (cluster_id, id) IN (SELECT * FROM (VALUES {rows}))")
+        .run(db, withdrawn)
+        .await
+}
+
+fn facts(incident: &Incident) -> Vec<Value> {
+    let setup = incident.setup.as_ref();
+    values![
+        incident.time,
+        incident.cause,
+        incident.count,
+        incident.pod.as_ref(),
+        incident.container.as_ref(),
+        incident.node.as_ref(),
+        incident.exit_code,
+        incident.preemptor_class.as_ref(),
+        setup.map(|own| own.qos_class),
+        setup.map(|own| own.priority),
+        setup.and_then(|own| own.priority_class.as_ref()),
+        setup.and_then(|own| own.image.as_ref()),
+        setup.and_then(|own| own.cpu_request),
+        setup.and_then(|own| own.cpu_limit),
+        setup.and_then(|own| own.memory_request),
+        setup.and_then(|own| own.memory_limit),
+        setup.map(|own| own.limit_is_pod_level),
+        Value::json(&incident.evidence),
+    ]
+}
+
+/// Keeps a container's incidents up to this time as they are.
+pub async fn settle(db: &mut Db, dossier_id: i64, container: &str, until: Time) -> Result<()> {
+    let settle =
+        "UPDATE incidents SET settled = 1 WHERE dossier_id = ? AND settled = 0 AND container = ? AND time <= ?";
+    Sql::new(settle, values![dossier_id, container, until]).execute(db).await.map(drop)
+}

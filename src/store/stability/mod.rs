@@ -1,0 +1,37 @@
+//! The incident ledger, the eviction forecast and the PriorityClasses.
+
+pub mod classes;
+pub mod dossiers;
+pub mod incidents;
+pub mod looks;
+pub mod queues;
+pub mod totals;
+
+use super::{
+    Db, Result,
+    listing::Listing,
+    sql::{Sql, values},
+};
+use crate::model::Time;
+
+pub static LISTINGS: &[&Listing] = &[
+    &incidents::INCIDENTS,
+    &incidents::ROUTINE_MOVES,
+    &queues::EVICTION_ORDER,
+    &queues::NODE_MEMORY,
+    &classes::PRIORITY_CLASSES,
+];
+
+/// Forgets a cluster's incidents from before this time, and the evidence that only they rested on.
+/// Returns how many incidents that were.
+pub async fn prune(db: &mut Db, cluster_id: i64, before: Time) -> Result<u64> {
+    let incidents = Sql::new("DELETE FROM incidents WHERE cluster_id = ? AND time < ?", values![cluster_id, before]);
+    let forgotten = incidents.execute(db).await?;
+    let dossiers = "DELETE FROM dossiers WHERE cluster_id = ? AND last_seen < ? \
+        AND NOT EXISTS (SELECT 1 FROM incidents WHERE dossier_id = dossiers.id)";
+    Sql::new(dossiers, values![cluster_id, before]).execute(db).await?;
+    Sql::new("DELETE FROM partial_scans WHERE cluster_id = ? AND taken_at < ?", values![cluster_id, before])
+        .execute(db)
+        .await?;
+    Ok(forgotten)
+}
