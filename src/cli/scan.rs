@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::{
     destination::{Destination, DestinationArgs},
     live::LiveArgs,
+    prometheus::PrometheusArgs,
     tell,
 };
 use crate::{
@@ -34,6 +35,8 @@ pub struct Args {
     /// When the snapshot was taken; else now, or a dump's newest timestamp
     #[arg(long, env = "PODLEDGER_AT", value_name = "RFC3339", value_parser = instant)]
     at: Option<Time>,
+    #[command(flatten)]
+    prometheus: PrometheusArgs,
 }
 
 fn instant(text: &str) -> Result<Time, &'static str> {
@@ -52,6 +55,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
 
 /// Returns what there is to say about it.
 async fn scan(args: &Args, destination: &Destination) -> Result<Vec<String>> {
+    let prometheus = args.prometheus.source()?;
     let hints = destination.hints().await?;
     let (namespaces, annotation_keys) = (args.live.namespaces.clone(), hints.annotation_keys.clone());
     let (mut snapshot, bar) = if args.from.is_empty() {
@@ -65,6 +69,10 @@ async fn scan(args: &Args, destination: &Destination) -> Result<Vec<String>> {
         (dump::read(&args.from, &dump::Options { at: args.at, namespaces, annotation_keys })?, bar)
     };
     snapshot.header.taken_at = args.at.unwrap_or(snapshot.header.taken_at);
+    if let Some(prometheus) = prometheus {
+        announce(&bar, "Reading Prometheus");
+        prometheus.add_history(&mut snapshot, &hints).await;
+    }
     announce(&bar, "Judging and storing");
     let (contents, taken_at, unseen) =
         (contents(&snapshot), snapshot.header.taken_at, snapshot.header.coverage.sentences());

@@ -1,9 +1,10 @@
 //! Reading clusters and files: the forms that they come in, and the faults that they have.
 
 mod api_faults;
-mod api_server;
+pub mod api_server;
+mod command;
 mod dumps;
-mod fuzz;
+pub mod fuzz;
 mod limits;
 mod manifests;
 mod properties;
