@@ -23,6 +23,8 @@ pub struct Candidate<'a> {
     pub template: Arc<PodTemplate>,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<String>,
+    /// An old pod that is deleted before this one is made.
+    pub replaces: Option<&'a Pod>,
     /// The API server has already written `matchLabelKeys` into its selectors.
     admitted: bool,
 }
@@ -32,7 +34,8 @@ impl<'a> Candidate<'a> {
         let ephemeral = pod.spec().ephemeral_volumes.iter().map(|volume| format!("{}-{volume}", pod.name));
         let claims = pod.spec().volume_claims.iter().cloned().chain(ephemeral).collect();
         let template = Arc::clone(&pod.template);
-        let mut candidate = Self { workload: &pod.workload, pod: Some(pod), template, claims, admitted: true };
+        let mut candidate =
+            Self { workload: &pod.workload, pod: Some(pod), template, claims, replaces: None, admitted: true };
         if let Some(node) = &pod.daemon_node {
             let fields = vec![Requirement::new(NAME_FIELD, Operator::In, &[node])];
             candidate.spec_mut().affinity.node_required = Some(vec![NodeSelectorTerm { fields, ..Default::default() }]);
@@ -45,7 +48,7 @@ impl<'a> Candidate<'a> {
         let admitted = workload.controller.is_none_or(|controller| controller.template.is_none());
         let template = Arc::clone(&workload.next_pod);
         let claims = template.spec.volume_claims.clone();
-        let mut candidate = Self { workload: workload.id, pod: None, template, claims, admitted };
+        let mut candidate = Self { workload: workload.id, pod: None, template, claims, replaces: None, admitted };
         if !admitted {
             let template = Arc::make_mut(&mut candidate.template);
             add_controller_labels(&mut template.labels, workload.id);
@@ -54,8 +57,27 @@ impl<'a> Candidate<'a> {
         candidate
     }
 
+    /// Takes over the tolerations that admission gave this pod and that no template shows.
+    pub fn tolerate_as(&mut self, pod: &Pod) {
+        for toleration in &pod.spec().tolerations {
+            if !self.spec().tolerations.contains(toleration) {
+                self.spec_mut().tolerations.push(toleration.clone());
+            }
+        }
+    }
+
+    /// The labels that the same pod had one revision earlier.
+    pub fn earlier_labels(&self) -> Labels {
+        let earlier = |value: &String| if value == NEXT { "earlier".to_owned() } else { value.clone() };
+        self.labels().iter().map(|(key, value)| (key.clone(), earlier(value))).collect()
+    }
+
     pub fn namespace(&self) -> &'a str {
         &self.workload.namespace
+    }
+
+    pub fn daemon_node(&self) -> Option<&'a str> {
+        self.pod?.daemon_node.as_deref()
     }
 
     pub fn labels(&self) -> &Labels {

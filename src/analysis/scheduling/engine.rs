@@ -1,11 +1,13 @@
 //! Judges a candidate against every node at once, in the cluster as it is or as it is assumed to be.
 
+use std::collections::HashMap;
+
 use super::{
-    Candidate, NodeIndex, PodIndex, Resident, Verdict,
+    Candidate, NodeIndex, NodeSet, PodIndex, Resident, Verdict,
     filters::{self, resources::Ledger, volumes::Storage},
 };
 use crate::{
-    analysis::cluster::Cluster,
+    analysis::cluster::{Cluster, Workload},
     model::{Input, Pod, RestartPolicy, minor_version},
 };
 
@@ -91,6 +93,33 @@ impl<'a> Engine<'a> {
     pub fn judge(&self, candidate: &Candidate<'a>, assume: Assume) -> Verdict<'a> {
         self.trial(candidate, assume).judge()
     }
+
+    /// The nodes on which evicting pods of lower priority would make room.
+    pub fn after_preemption(&self, candidate: &Candidate<'a>, assume: Assume) -> NodeSet {
+        self.judge(candidate, Assume { preempting: !candidate.spec().never_preempts, ..assume }).feasible()
+    }
+
+    /// The workload's pods that wait for a node, in sets that get one verdict. Oldest first.
+    pub fn unscheduled(&self, workload: &Workload<'a>) -> Vec<Vec<&'a Pod>> {
+        let mut sets: Vec<Vec<&Pod>> = Vec::new();
+        let mut positions = HashMap::new();
+        let waiting = |pod: &&Pod| pod.node.is_none() && !pod.is_finished() && pod.deleted.is_none();
+        for pod in workload.pods.iter().rev().copied().filter(waiting) {
+            let is_unique = pod.status.nominated_node.is_some() || !pod.spec().ephemeral_volumes.is_empty();
+            let key = (self.pods.likeness(&pod.template), &pod.daemon_node, is_unique.then_some(&pod.name));
+            let position = *positions.entry(key).or_insert_with(|| {
+                sets.push(Vec::new());
+                sets.len() - 1
+            });
+            sets[position].push(pod);
+        }
+        sets
+    }
+
+    /// The nodes that hold these pods.
+    pub fn hosts(&self, pods: &[&Pod]) -> NodeSet {
+        self.nodes.none().with(pods.iter().filter_map(|pod| self.nodes.position(pod.node.as_ref()?)))
+    }
 }
 
 impl<'t, 'a> Trial<'t, 'a> {
@@ -110,7 +139,7 @@ impl<'t, 'a> Trial<'t, 'a> {
     pub fn presence(self, resident: &Resident) -> Presence {
         let (pod, assume) = (resident.pod, self.assume);
         let is_lower = pod.priority() < self.candidate.priority();
-        if (assume.alone && self.is_own(pod)) || (assume.settled && will_leave(pod)) {
+        if self.has_given_way(pod) || (assume.settled && will_leave(pod)) {
             Presence::Absent
         } else if pod.node.is_none() {
             let is_itself = self.candidate.pod.is_some_and(|own| std::ptr::eq(own, pod));
@@ -125,6 +154,11 @@ impl<'t, 'a> Trial<'t, 'a> {
     /// Whether the resident is in the way on its own node.
     pub fn occupies(self, resident: &Resident) -> bool {
         matches!(self.presence(resident), Presence::Present | Presence::OnlyForItsNode)
+    }
+
+    /// Whether this is a pod of the same workload that is assumed to have gone.
+    pub fn has_given_way(self, pod: &Pod) -> bool {
+        (self.assume.alone && self.is_own(pod)) || self.candidate.replaces.is_some_and(|old| std::ptr::eq(old, pod))
     }
 
     pub fn is_own(self, pod: &Pod) -> bool {

@@ -5,7 +5,10 @@
 //! nodes that pass it; funnels, conflicts and fixes are all derived from those sets.
 
 pub mod candidate;
+pub mod conflict;
+pub mod contradiction;
 pub mod describe;
+pub mod domains;
 mod eligible;
 mod engine;
 pub mod filters;
@@ -14,7 +17,11 @@ pub(crate) mod fixtures;
 mod node_index;
 mod node_set;
 mod pod_index;
+pub mod remedy;
+pub mod rollout;
 pub mod satisfy;
+pub mod supply;
+pub mod validate;
 mod verdict;
 
 pub use candidate::Candidate;

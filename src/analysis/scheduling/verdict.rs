@@ -1,6 +1,6 @@
 //! What the filters concluded: for each rule on its own, the nodes that pass it.
 
-use super::{NodeSet, Resident, satisfy::smallest_subset};
+use super::{Candidate, NodeSet, Resident, satisfy::smallest_subset};
 use crate::model::{FunnelStep, HostPort, PodAffinityTerm, Quantity, Requirement};
 
 /// The stages of the funnel: what never changes comes first, and what waiting can cure comes last.
@@ -125,6 +125,19 @@ pub struct Blocker<'a> {
     pub term: Option<&'a PodAffinityTerm>,
 }
 
+impl<'a> Blocker<'a> {
+    /// The label over whose whole domain it blocks; `None` where anti-affinity is not the cause.
+    pub fn topology_key<'k>(&self, candidate: &'k Candidate, constraint: &Constraint) -> Option<&'k str>
+    where
+        'a: 'k,
+    {
+        match constraint {
+            Constraint::AntiAffinity(term) => Some(&candidate.spec().affinity.anti_required[*term].topology_key),
+            _ => Some(&self.term?.topology_key),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Verdict<'a> {
     all: NodeSet,
@@ -155,6 +168,11 @@ impl<'a> Verdict<'a> {
         if !self.caveats.contains(&sentence) {
             self.caveats.push(sentence);
         }
+    }
+
+    /// Narrows the question to these nodes, as a DaemonSet does.
+    pub fn restrict_to(&mut self, nodes: &NodeSet) {
+        self.all = nodes.clone();
     }
 
     /// The nodes that pass all of these checks.

@@ -7,7 +7,7 @@ use crate::{
         requests,
         scheduling::{Constraint, Engine, NodeSet, Resident, Trial, Verdict, engine::will_leave},
     },
-    model::{CPU, Pod, PodSpec, Quantity, ResourceList},
+    model::{CPU, Pod, PodSpec, Quantity, ResourceList, kind},
 };
 
 pub const PODS: &str = "pods";
@@ -16,6 +16,7 @@ pub const PODS: &str = "pods";
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Holders {
     None,
+    Daemons,
     Some { lasting_only: bool, least_priority: i32 },
 }
 
@@ -68,8 +69,14 @@ fn holders(trial: Trial) -> Holders {
 
 impl Holders {
     fn include(self, pod: &Pod) -> bool {
-        let Self::Some { lasting_only, least_priority } = self else { return false };
-        pod.node.is_some() && pod.priority() >= least_priority && !(lasting_only && will_leave(pod))
+        pod.node.is_some()
+            && match self {
+                Self::None => false,
+                Self::Daemons => pod.is_static || pod.workload.kind == kind::DAEMON_SET,
+                Self::Some { lasting_only, least_priority } => {
+                    pod.priority() >= least_priority && !(lasting_only && will_leave(pod))
+                }
+            }
     }
 }
 
@@ -78,11 +85,36 @@ fn corrected(trial: Trial, resource: &str) -> HashMap<usize, i64> {
     let (engine, holders) = (trial.engine, holders(trial));
     let nominees = engine.pods.nominees.iter().filter(|nominee| trial.occupies(nominee));
     let mut changes: Vec<_> = nominees.map(|nominee| (nominee.node, -held(nominee.pod, resource))).collect();
-    if let Some(workload) = engine.cluster.workload(trial.candidate.workload).filter(|_| trial.assume.alone) {
-        let freed = |pod: &Pod| Some((engine.nodes.position(pod.node.as_ref()?)?, held(pod, resource)));
-        changes.extend(workload.live_pods().filter(|pod| holders.include(pod)).filter_map(freed));
+    if trial.assume.alone || trial.candidate.replaces.is_some() {
+        changes.extend(own_shares(trial, resource, |pod| holders.include(pod) && trial.has_given_way(pod)));
     }
-    let free = engine.ledger.free(engine, holders, resource);
+    apply(&engine.ledger.free(engine, holders, resource), changes)
+}
+
+/// The nodes that would have room if they held only DaemonSets, static pods and the workload's own.
+pub fn beside_own_pods(trial: Trial) -> NodeSet {
+    let engine = trial.engine;
+    wanted(trial.candidate.spec()).iter().fold(engine.nodes.all(), |left, (resource, amount)| {
+        let units = units(resource, amount);
+        let shares = own_shares(trial, resource, |pod| !will_leave(pod) && !Holders::Daemons.include(pod));
+        let taken = shares.into_iter().map(|(node, share)| (node, -share)).collect();
+        let mut passes = engine.ledger.fitting(engine, Holders::Daemons, resource, units);
+        for (node, free) in apply(&engine.ledger.free(engine, Holders::Daemons, resource), taken) {
+            passes.set(node, units <= free);
+        }
+        left.and(&passes)
+    })
+}
+
+/// The node and the request of each of the workload's bound pods that counts.
+fn own_shares(trial: Trial, resource: &str, counts: impl Fn(&Pod) -> bool) -> Vec<(usize, i64)> {
+    let engine = trial.engine;
+    let pods = engine.cluster.workload(trial.candidate.workload).into_iter().flat_map(|own| own.live_pods());
+    let share = |pod: &Pod| Some((engine.nodes.position(pod.node.as_ref()?)?, held(pod, resource)));
+    pods.filter(|pod| counts(pod)).filter_map(share).collect()
+}
+
+fn apply(free: &[i64], changes: Vec<(usize, i64)>) -> HashMap<usize, i64> {
     let mut corrected = HashMap::new();
     for (node, change) in changes {
         let left = corrected.entry(node).or_insert(free[node]);

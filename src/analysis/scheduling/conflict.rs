@@ -1,0 +1,237 @@
+//! Says why a verdict leaves no node: which few rules clash, and which pods are in the way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Blocker, Check, Constraint, NodeSet, Trial, Verdict,
+    candidate::NAME_FIELD,
+    describe::{self, quoted},
+    filters::{
+        node_affinity,
+        pod_affinity::Targets,
+        resources::{self, PODS},
+        spread::Census,
+        taints, volumes,
+    },
+};
+use crate::model::{Quantity, Requirement, WorkloadRef, text};
+
+const NAMED_BLOCKERS: usize = 5;
+
+pub struct Conflict<'t, 'a> {
+    trial: Trial<'t, 'a>,
+    /// The rules that narrow the choice to `among`.
+    narrowing: Vec<&'t Check<'a>>,
+    /// The rule that rejects those nodes.
+    pub culprit: &'t Check<'a>,
+    among: NodeSet,
+}
+
+impl<'t, 'a> Conflict<'t, 'a> {
+    /// `None` if a node is feasible.
+    pub fn of(trial: Trial<'t, 'a>, verdict: &'t Verdict<'a>) -> Option<Self> {
+        let mut narrowing = verdict.conflict();
+        let culprit = narrowing.pop()?;
+        Some(Self { trial, among: verdict.passing(narrowing.iter().copied()), narrowing, culprit })
+    }
+
+    /// The culprit first.
+    pub fn checks(&self) -> impl Iterator<Item = &'t Check<'a>> {
+        [self.culprit].into_iter().chain(self.narrowing.iter().rev().copied())
+    }
+
+    pub fn rules(&self) -> Vec<String> {
+        self.narrowing.iter().chain([&self.culprit]).map(|check| self.name(check)).collect()
+    }
+
+    fn name(&self, check: &Check) -> String {
+        describe::rule(self.trial.candidate, &check.constraint)
+    }
+
+    pub fn sentence(&self) -> String {
+        if let Constraint::Claim { claim, fault } = &self.culprit.constraint {
+            return format!("Its claim `{claim}` {fault}.");
+        }
+        let (lacking, detail) = self.failure();
+        let detail = if detail.is_empty() { detail } else { format!(": {detail}") };
+        if self.narrowing.is_empty() {
+            return format!("No node {lacking}{detail}.");
+        }
+        let rules = text::list(self.narrowing.iter().map(|check| self.name(check)), 4);
+        let left = match self.among.len() {
+            1 => quoted(self.trial.nodes().names(&self.among)),
+            count => text::count(count, "node"),
+        };
+        format!("No node that passes {rules} ({left}) {lacking}{detail}.")
+    }
+
+    /// What no node does, and the facts behind that.
+    fn failure(&self) -> (String, String) {
+        let (trial, name) = (self.trial, self.name(self.culprit));
+        match &self.culprit.constraint {
+            Constraint::NodeName(name) => (format!("is named `{name}`"), String::new()),
+            Constraint::Selector { key, .. } => (format!("matches {name}"), self.values_of(key)),
+            Constraint::NodeRequirement(own) if own.key == NAME_FIELD => (format!("matches {name}"), String::new()),
+            Constraint::NodeRequirement(own) => (format!("matches {name}"), self.values_of(&own.key)),
+            Constraint::NodeTerms => ("matches its node affinity".to_owned(), self.failing_terms()),
+            Constraint::VolumeAffinity { claim } | Constraint::VolumeZone { claim } => {
+                (format!("can attach the volume of `{claim}`"), self.location_of(claim))
+            }
+            Constraint::Taints => ("is free of taints".to_owned(), self.untolerated()),
+            Constraint::Cordon => {
+                ("takes new pods".to_owned(), format!("cordoned: {}", quoted(trial.nodes().names(&self.among))))
+            }
+            Constraint::Size { resource, amount } => self.shortage(resource, *amount, true),
+            Constraint::Free { resource, amount } => self.shortage(resource, *amount, false),
+            Constraint::PodAffinity => (format!("meets its {name}"), self.missing_partners()),
+            Constraint::AntiAffinity(_) => (format!("meets its {name}"), format!("{} there", self.occupants())),
+            Constraint::Repelled => ("is open to it".to_owned(), self.repelling_terms()),
+            Constraint::Spread(position) => (format!("meets its {name}"), self.skew(*position)),
+            Constraint::HostPort(_) => (format!("has {name} free"), format!("{} there", self.occupants())),
+            Constraint::Claim { .. } => (format!("can use {name}"), String::new()),
+        }
+    }
+
+    fn values_of(&self, key: &str) -> String {
+        let nodes = self.trial.nodes();
+        let values = quoted(nodes.topology(key).domains_among(&self.among).map(|domain| domain.value));
+        match (values.is_empty(), text::nearest(key, nodes.label_keys()).filter(|near| *near != key)) {
+            (false, _) => format!("nodes have {values}"),
+            (true, Some(near)) => format!("none has the label `{key}`, but there is `{near}`"),
+            (true, None) => format!("none has the label `{key}`"),
+        }
+    }
+
+    fn failing_terms(&self) -> String {
+        let terms = self.trial.candidate.spec().affinity.node_required.iter().flatten();
+        let failures = (1..).zip(terms).map(|(number, term)| {
+            let mut left = self.among.clone();
+            let leaves_none = |(_, passes): &(&Requirement, NodeSet)| {
+                left = left.clone().and(passes);
+                left.is_empty()
+            };
+            match node_affinity::entries(self.trial.nodes(), term).find(leaves_none) {
+                Some((requirement, _)) => format!("term {number} fails at `{requirement}`"),
+                None => format!("term {number} is empty"),
+            }
+        });
+        text::list(failures, 4)
+    }
+
+    fn location_of(&self, claim: &str) -> String {
+        let volume = self.trial.engine.storage.volume_of(self.trial.candidate.namespace(), claim);
+        volume.map_or_else(String::new, |volume| {
+            let terms: Vec<_> = match self.culprit.constraint {
+                Constraint::VolumeZone { .. } => volumes::zones(volume).map(|[own, _]| format!("`{own}`")).collect(),
+                _ => volume.node_affinity.iter().flatten().map(describe::node_term).collect(),
+            };
+            format!("`{}` needs {}", volume.name, terms.join(" or "))
+        })
+    }
+
+    fn untolerated(&self) -> String {
+        let tolerations = &self.trial.candidate.spec().tolerations;
+        let found = self.among.iter().flat_map(|node| taints::untolerated(self.trial.nodes().node(node), tolerations));
+        let distinct: BTreeSet<_> = found.filter(|taint| taints::counts(self.trial, taint)).collect();
+        format!("it does not tolerate {}", quoted(distinct))
+    }
+
+    fn shortage(&self, resource: &str, wanted: Quantity, when_empty: bool) -> (String, String) {
+        if resource == PODS {
+            return ("has a place for one more pod".to_owned(), String::new());
+        }
+        let state = if when_empty { "even when empty" } else { "free" };
+        let most = resources::roomiest(self.trial, &self.among, resource, when_empty);
+        let most = most.filter(|(_, most)| most.is_positive()).map(|(node, most)| {
+            format!("the most is {}, on `{}`", describe::amount(resource, most), self.trial.nodes().node(node).name)
+        });
+        (format!("has {} {state}", describe::amount(resource, wanted)), most.unwrap_or("none has any".to_owned()))
+    }
+
+    fn missing_partners(&self) -> String {
+        let Trial { engine, candidate, .. } = self.trial;
+        let terms = &candidate.spec().affinity.pod_required;
+        if let Some(term) = terms.iter().find(|term| engine.nodes.topology(&term.topology_key).nodes.is_empty()) {
+            return self.values_of(&term.topology_key);
+        }
+        if terms.iter().any(|term| Targets::of(engine, candidate, term).groups().is_empty()) {
+            return "no such pod is on any node".to_owned();
+        }
+        match (self.culprit.passes.is_empty(), terms.len()) {
+            (true, 1) => "such pods are only on nodes without that label".to_owned(),
+            (true, _) => "one pod must match all the terms".to_owned(),
+            (false, _) => format!("it is met only on {}", quoted(engine.nodes.names(&self.culprit.passes))),
+        }
+    }
+
+    fn skew(&self, position: usize) -> String {
+        let constraint = &self.trial.candidate.spec().spread[position];
+        let census = Census::take(self.trial, constraint);
+        if !census.topology.nodes.intersects(&self.among) {
+            return self.values_of(&constraint.topology_key);
+        }
+        let domains = census.topology.domains.iter().enumerate();
+        let counted = domains.filter(|(_, domain)| domain.intersects(&census.counted_nodes));
+        let mut counts: Vec<_> = counted.map(|(number, domain)| (census.count(number), domain.value)).collect();
+        counts.sort_unstable();
+        let counts = text::list(counts.iter().map(|(count, value)| format!("{count} in `{value}`")), 4);
+        match constraint.min_domains.filter(|_| census.too_few_domains) {
+            Some(wanted) => format!("it counts {counts}, and `minDomains: {wanted}` holds the minimum at 0"),
+            None => format!("it counts {counts}, and cannot use the emptiest"),
+        }
+    }
+
+    /// The pods that keep the candidate off nodes that the rest of the conflict would allow.
+    pub fn blockers(&self) -> Vec<Blocker<'a>> {
+        self.checks().flat_map(|check| self.blockers_of(check)).collect()
+    }
+
+    fn blockers_of(&self, check: &Check<'a>) -> Vec<Blocker<'a>> {
+        let nodes = self.trial.nodes();
+        let others = self.checks().filter(|other| !std::ptr::eq(*other, check));
+        let allowed = others.fold(nodes.all(), |left, other| left.and(&other.passes));
+        let matters = |blocker: &&Blocker| match blocker.topology_key(self.trial.candidate, &check.constraint) {
+            Some(key) => {
+                let topology = nodes.topology(key);
+                topology.domain_of(blocker.resident.node).is_some_and(|own| topology.domains[own].intersects(&allowed))
+            }
+            None => matches!(check.constraint, Constraint::Claim { .. }) || allowed.contains(blocker.resident.node),
+        };
+        check.blockers.iter().filter(matters).copied().collect()
+    }
+
+    fn owner(&self, workload: &WorkloadRef) -> String {
+        if workload == self.trial.candidate.workload { "its own workload".to_owned() } else { format!("`{workload}`") }
+    }
+
+    fn occupants(&self) -> String {
+        let owners: BTreeSet<_> = self.blockers_of(self.culprit).iter().map(|own| &own.resident.pod.workload).collect();
+        format!("pods of {} are", text::list(owners.into_iter().map(|workload| self.owner(workload)), 3))
+    }
+
+    fn repelling_terms(&self) -> String {
+        let blockers = self.blockers_of(self.culprit);
+        let terms: BTreeMap<_, _> =
+            blockers.iter().filter_map(|blocker| Some((&blocker.resident.pod.workload, blocker.term?))).collect();
+        let each = terms.into_iter().map(|(workload, term)| {
+            format!("the anti-affinity of {} keeps out {}", self.owner(workload), describe::pod_term(term))
+        });
+        text::list(each, 2)
+    }
+
+    /// The conflicting rules, and the pods in the way.
+    pub fn evidence(&self) -> Vec<String> {
+        let mut lines = vec![match self.rules().as_slice() {
+            [only] => format!("One rule alone leaves no node: {only}."),
+            rules => format!("A smallest set of rules that leaves no node: {}.", rules.join("; ")),
+        }];
+        let pods: BTreeSet<_> = (self.blockers().iter().map(|blocker| blocker.resident))
+            .map(|own| (&own.pod.namespace, &own.pod.name, &self.trial.nodes().node(own.node).name))
+            .collect();
+        if !pods.is_empty() {
+            let pods = pods.iter().map(|(namespace, name, node)| format!("`{namespace}/{name}` on `{node}`"));
+            lines.push(format!("In the way: {}.", text::list(pods, NAMED_BLOCKERS)));
+        }
+        lines
+    }
+}
