@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Constraint, HOSTNAME, NodeSet, Step, Trial, Verdict,
+    Candidate, Constraint, HOSTNAME, NodeSet, Step, Trial, Verdict, describe,
     filters::{
         host_ports,
         pod_affinity::Targets,
@@ -11,7 +11,7 @@ use super::{
     },
     supply::{Demand, Offer, Supply},
 };
-use crate::model::{Labels, Pod};
+use crate::model::{Labels, Pod, text};
 
 /// Bounds the search over nodes that lack some of the keys.
 const MOST_LIMITS: usize = 4;
@@ -25,6 +25,19 @@ pub struct Room {
     pub key: Option<String>,
     /// The nodes that were counted.
     pub nodes: NodeSet,
+}
+
+impl Room {
+    pub fn is_per_host(&self) -> bool {
+        self.key.as_deref().is_none_or(|key| key == HOSTNAME)
+    }
+
+    /// Without its full stop.
+    pub fn sentence(&self, candidate: &Candidate) -> String {
+        let each = if self.is_per_host() { "node" } else { "domain" };
+        let (rule, replicas) = (describe::rule(candidate, &self.limit), text::count(self.replicas, "replica"));
+        format!("Its {rule} leaves room for {replicas}, one for each {each}")
+    }
 }
 
 /// The nodes that the workload's pods may use. A cordoned one counts while it holds one of them.

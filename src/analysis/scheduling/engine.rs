@@ -116,6 +116,12 @@ impl<'a> Engine<'a> {
         sets
     }
 
+    /// The nodes that can attach the bound volumes of all these claims.
+    pub fn reach_of(&self, namespace: &str, claims: &[String]) -> NodeSet {
+        let volumes = claims.iter().filter_map(|claim| self.storage.volume_of(namespace, claim));
+        volumes.fold(self.nodes.all(), |left, volume| left.and(&filters::volumes::reachable(&self.nodes, volume)))
+    }
+
     /// The nodes that hold these pods.
     pub fn hosts(&self, pods: &[&Pod]) -> NodeSet {
         self.nodes.none().with(pods.iter().filter_map(|pod| self.nodes.position(pod.node.as_ref()?)))

@@ -4,6 +4,7 @@
 //! [`filters`], under what it is told to [`Assume`]. The [`Verdict`] holds, for each rule, the set of
 //! nodes that pass it; funnels, conflicts and fixes are all derived from those sets.
 
+pub mod account;
 pub mod candidate;
 pub mod conflict;
 pub mod contradiction;

@@ -47,6 +47,7 @@ pub struct Offer {
     pub sentence: String,
 }
 
+#[derive(Default)]
 pub struct Supply<'a> {
     pools: &'a [NodePool],
     /// Nodes of which more may appear, one of each sort, the automatic ones first.
@@ -69,13 +70,7 @@ pub struct Demand {
 impl<'a> Supply<'a> {
     pub fn new(engine: &Engine<'a>, past: &'a Past) -> Self {
         let snapshot = engine.cluster.snapshot;
-        let mut supply = Self {
-            pools: &snapshot.node_pools,
-            models: Vec::new(),
-            answers: HashMap::new(),
-            earlier_answers: HashMap::new(),
-            autoscaled: BTreeSet::new(),
-        };
+        let mut supply = Self { pools: &snapshot.node_pools, ..Self::default() };
         supply.read_events(&snapshot.events, &snapshot.pods);
         let remembered: HashSet<_> = past.autoscaled.iter().map(String::as_str).collect();
         let pools_unread = !engine.cluster.coverage().covers_everywhere(Input::NodePools);

@@ -1,5 +1,162 @@
 //! Rules about where pods can run.
+//!
+//! Each workload is one [`Case`]. Its rules are asked from the deepest cause to the shallowest, and
+//! the first that explains the trouble silences its consequences.
 
-use super::Rule;
+mod blocked_by_anti_affinity;
+mod case;
+mod contradictory_affinity;
+mod ineffective_rule;
+mod invalid_placement_rule;
+mod missing_priority_class;
+mod no_capacity;
+mod no_matching_node;
+mod obstacle;
+mod pinned_node;
+mod pod_affinity_unmet;
+mod rollout_deadlock;
+mod spread_blocked;
+mod stranded;
+mod too_few_domains;
+mod unusable_claim;
 
-pub const RULES: &[&Rule] = &[];
+use std::collections::HashSet;
+
+use self::{
+    case::Case,
+    obstacle::{Obstacle, Stake},
+};
+use super::{Evaluation, Rule};
+use crate::{
+    analysis::{
+        cluster::{Cluster, Workload},
+        scheduling::{
+            Engine, Step,
+            account::Outlook,
+            supply::{Past, Supply},
+        },
+    },
+    model::{Finding, Input, WorkloadRef, kind},
+};
+
+pub const RULES: &[&Rule] = &[
+    &contradictory_affinity::RULE,
+    &no_matching_node::RULE,
+    &pod_affinity_unmet::RULE,
+    &blocked_by_anti_affinity::RULE,
+    &spread_blocked::RULE,
+    &no_capacity::RULE,
+    &unusable_claim::RULE,
+    &too_few_domains::RULE,
+    &rollout_deadlock::RULE,
+    &stranded::RULE,
+    &ineffective_rule::RULE,
+    &pinned_node::RULE,
+    &missing_priority_class::RULE,
+    &invalid_placement_rule::RULE,
+];
+
+/// The rules that can explain a pod that stays Pending although the engine finds it a node.
+const WAITING_RULES: [&Rule; 5] = [
+    &pod_affinity_unmet::RULE,
+    &blocked_by_anti_affinity::RULE,
+    &spread_blocked::RULE,
+    &no_capacity::RULE,
+    &unusable_claim::RULE,
+];
+
+/// The placement rules over one cluster.
+pub struct Placement<'a> {
+    pub engine: Engine<'a>,
+    pub supply: Supply<'a>,
+    /// Workloads whose template comes from a manifest, and has not been applied.
+    pub proposed: HashSet<WorkloadRef>,
+}
+
+impl<'a> Placement<'a> {
+    pub fn new(cluster: &'a Cluster<'a>, past: &'a Past) -> Self {
+        let engine = Engine::new(cluster);
+        Self { supply: Supply::new(&engine, past), engine, proposed: HashSet::new() }
+    }
+
+    /// Judges every workload, and shows `on_outlook` where the next pod of each could run.
+    pub fn evaluate(&self, evaluation: &mut Evaluation, mut on_outlook: impl FnMut(&'a WorkloadRef, Outlook)) {
+        if !self.engine.knows_nodes() {
+            // A gap in coverage is stated for all rules alike; an empty list of nodes is not one.
+            if self.engine.cluster.coverage().covers_everywhere(Input::Nodes) {
+                RULES.iter().for_each(|rule| evaluation.skip_rule(rule, "the cluster has no nodes"));
+            }
+            return;
+        }
+        for workload in &self.engine.cluster.workloads {
+            if let Some(outlook) = self.judge(workload, evaluation) {
+                on_outlook(workload.id, outlook);
+            }
+        }
+    }
+
+    /// Judges one workload. Without nodes, only the rules that need no cluster run.
+    pub fn judge(&self, workload: &'a Workload<'a>, evaluation: &mut Evaluation) -> Option<Outlook> {
+        if !workload.is_active() || workload.id.kind == kind::STATIC_POD {
+            return None;
+        }
+        let case = Case::new(self, workload);
+        let mut findings = Vec::from_iter(missing_priority_class::check(&case));
+        let fault_of_spec = invalid_placement_rule::check(&case).or_else(|| contradictory_affinity::check(&case));
+        if !self.engine.knows_nodes() {
+            evaluation.findings.extend(findings.into_iter().chain(fault_of_spec).chain(pinned_node::check(&case)));
+            return None;
+        }
+        match fault_of_spec.or_else(|| pinned_node::check(&case)) {
+            Some(finding) => findings.push(finding),
+            None => {
+                findings.extend(root_causes(&case, evaluation));
+                findings.extend(ineffective_rule::check(&case));
+            }
+        }
+        evaluation.findings.extend(findings);
+        Some(case.outlook())
+    }
+}
+
+fn root_causes(case: &Case, evaluation: &mut Evaluation) -> Vec<Finding> {
+    let mut obstacles = obstacle::find(case);
+    let mut findings = Vec::new();
+    if !case.first_pod.feasible().is_empty() {
+        let shortage = too_few_domains::check(case);
+        let deadlock = rollout_deadlock::check(case);
+        if deadlock.is_some() || case.room.as_ref().is_some_and(|room| room.replicas < case.replicas) {
+            obstacles.retain(|obstacle| obstacle.step <= Step::Size || obstacle.step == Step::PodAffinity);
+        }
+        findings.extend(shortage.into_iter().chain(deadlock));
+    }
+    for obstacle in &obstacles {
+        let Some(finding) = finding_for(case, obstacle) else { continue };
+        if obstacle.verdict.doubtful.contains(&obstacle.step) {
+            evaluation.undecided.push((finding.rule, finding.subject));
+        } else if findings.iter().all(|earlier| earlier.rule != finding.rule) {
+            findings.push(finding);
+        }
+    }
+    if findings.is_empty() {
+        findings.extend(spread_blocked::foresee(case));
+    }
+    if obstacles.is_empty() && obstacle::waits_unexplained(case) {
+        evaluation.undecided.extend(WAITING_RULES.map(|rule| (rule.id, case.workload.id.clone())));
+    }
+    findings
+}
+
+fn finding_for<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
+    match obstacle.step {
+        _ if matches!(obstacle.stake, Stake::Running) => stranded::check(case, obstacle),
+        Step::NodeName | Step::Selector | Step::NodeAffinity | Step::Volumes | Step::Taints | Step::Cordon => {
+            no_matching_node::check(case, obstacle)
+        }
+        Step::Claims => unusable_claim::check(case, obstacle),
+        Step::PodAffinity => pod_affinity_unmet::check(case, obstacle),
+        Step::AntiAffinity => blocked_by_anti_affinity::check(case, obstacle),
+        Step::Spread => spread_blocked::check(case, obstacle),
+        Step::Size | Step::HostPorts | Step::Resources => no_capacity::check(case, obstacle),
+    }
+}

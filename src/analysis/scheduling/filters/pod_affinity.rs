@@ -3,6 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
 
 use crate::{
+    analysis::cluster::Workload,
     analysis::scheduling::{
         Assume, Blocker, Candidate, Constraint, Engine, Group, NodeSet, Presence, Resident, Step, Trial, Verdict,
     },
@@ -65,6 +66,16 @@ impl<'t, 'a> Targets<'t, 'a> {
         let mut groups = self.engine.pods.matching(selector, self.is_local().then_some(self.home));
         groups.retain(|group| self.reach(group.namespace));
         groups
+    }
+
+    /// The active workloads whose next pod the term selects, whether or not they have pods.
+    pub fn workloads(&self) -> impl Iterator<Item = &'a Workload<'a>> {
+        let mut all = self.engine.cluster.workloads.as_slice();
+        if self.is_local() {
+            all = &all[all.partition_point(|own| *own.id.namespace < *self.home)..];
+            all = &all[..all.partition_point(|own| own.id.namespace == self.home)];
+        }
+        all.iter().filter(|own| self.include(&own.id.namespace, &own.next_pod.labels) && own.is_active())
     }
 
     /// Whether the scan saw every pod that the term can select.

@@ -3,6 +3,7 @@
 mod node_rules;
 mod pod_rules;
 
+pub use self::node_rules::respelt;
 use super::{
     Assume, Candidate, Check, Constraint, NodeSet, Trial, Verdict,
     conflict::Conflict,
@@ -20,8 +21,6 @@ pub struct Remedy {
     pub snippets: Vec<Snippet>,
     /// It starts by correcting what looks like a slip of the keyboard.
     pub mends_typo: bool,
-    /// The spec with the edits made.
-    pub spec: PodSpec,
 }
 
 /// One change, to the pod or to something else.
@@ -82,7 +81,6 @@ pub fn find(trial: Trial) -> Option<Remedy> {
         text: format!("{}. Checked: {outcome}.", capitalized(&steps)),
         snippets: edits.iter().filter_map(|edit| edit.snippet.clone()).collect(),
         mends_typo: edits[0].mends_typo,
-        spec: edited.candidate.spec().clone(),
     })
 }
 

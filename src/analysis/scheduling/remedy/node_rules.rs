@@ -37,7 +37,7 @@ pub(super) fn edits<'a>(situation: &Situation<'_, 'a>) -> Vec<Edit<'a>> {
 }
 
 /// The requirement that was probably meant, if this one matches no node at all.
-fn respelt(nodes: &NodeIndex, typed: &Requirement) -> Option<Requirement> {
+pub fn respelt(nodes: &NodeIndex, typed: &Requirement) -> Option<Requirement> {
     let topology = nodes.topology(&typed.key);
     let mut meant = typed.clone();
     if typed.key == NAME_FIELD || !nodes.matching(typed).is_empty() {

@@ -9,7 +9,7 @@ use crate::{
         describe::{self, quoted},
         filters::pod_affinity::Targets,
     },
-    model::{InclusionPolicy, LabelSelector, PodAffinityTerm, PodSpec, WhenUnsatisfiable, text},
+    model::{InclusionPolicy, LabelSelector, PodAffinityTerm, PodSpec, SpreadConstraint, WhenUnsatisfiable, text},
 };
 
 const PREFERRED: &str = "`preferredDuringSchedulingIgnoredDuringExecution`";
@@ -118,7 +118,7 @@ fn repelled<'a>(situation: &Situation<'_, 'a>) -> Option<Edit<'a>> {
 fn spread<'a>(situation: &Situation<'_, 'a>, position: usize) -> Vec<Edit<'a>> {
     let trial = situation.trial;
     let constraint = &trial.candidate.spec().spread[position];
-    let set = |line: &str, change: fn(&mut crate::model::SpreadConstraint)| {
+    let set = |line: &str, change: fn(&mut SpreadConstraint)| {
         let text = format!("set `{line}` on the spread over `{}`", constraint.topology_key);
         situation
             .edit(text, |spec| change(&mut spec.spread[position]))

@@ -1,0 +1,41 @@
+//! Rules that no cluster could satisfy.
+
+use super::case::Case;
+use crate::{
+    analysis::scheduling::{Assume, Candidate, contradiction, remedy},
+    model::{Finding, Input, Severity},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "contradictory-affinity",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "The placement rules exclude each other, so that no node could ever match.",
+    why: "The API server accepts `In [a]` beside `NotIn [a]`, `Gt 8` beside `Lt 9`, a nodeSelector that the \
+        affinity forbids, an empty term, and pod affinity to the very pods that the anti-affinity avoids. The \
+        pods then stay Pending, and no new node helps. The proof uses the rules alone, so `podledger check` \
+        needs no cluster for it.",
+    fix: "Remove or correct one of the requirements that the finding names. Everything within one term must hold \
+        together; alternatives belong in one `In` list or in separate terms.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let waiting = case.waiting.iter().map(|pods| Candidate::of_pod(pods[0]));
+    let several = case.most_replicas() > 1;
+    [case.next.clone()].into_iter().chain(waiting).find_map(|candidate| {
+        let of_nodes = contradiction::of_node_rules(candidate.spec());
+        let trial = case.engine.trial(&candidate, Assume::FIRST_POD);
+        let remedy = of_nodes.as_ref().filter(|_| case.engine.knows_nodes()).and_then(|_| remedy::find(trial));
+        let found = of_nodes.or_else(|| contradiction::of_pod_rules(&candidate, several))?;
+        let fix = remedy.map_or(found.fix, |remedy| remedy.text);
+        let mut finding =
+            RULE.finding(case.workload.id, format!("No cluster could meet its rules: {}.", found.proof), fix);
+        if case.engine.knows_nodes() {
+            finding.detail.funnel = case.engine.judge(&candidate, Assume::LASTING).funnel();
+        }
+        let pending: usize = case.waiting.iter().map(Vec::len).sum();
+        Some(finding.with_weight(Finding::DANGER + 100.0 + pending as f64))
+    })
+}

@@ -1,0 +1,113 @@
+//! Rules that are accepted and do nothing.
+
+use super::case::Case;
+use crate::{
+    analysis::scheduling::{
+        describe,
+        filters::{node_affinity, pod_affinity::Targets, spread},
+        remedy,
+        supply::Demand,
+    },
+    model::{Finding, Input, NodeSelectorTerm, Operator, PodAffinityTerm, Requirement, Severity, text},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "ineffective-rule",
+    family: Family::Placement,
+    severity: Severity::Info,
+    summary: "A preferred term matches nothing, or anti-affinity or soft spread uses a `topologyKey` that no node has.",
+    why: "Nothing fails, so nobody notices that the rule does nothing. A node that lacks the key passes \
+        anti-affinity, so a misspelt `topologyKey` lets all replicas share one node and go down with it. For a \
+        required term that is a warning. A term is left alone if it matches a workload that has no pods just \
+        now, or a node that can appear.",
+    fix: "Correct the key or the selector, or remove the rule.",
+    needs: &[Input::Nodes],
+};
+
+/// One rule that does nothing.
+struct Dud {
+    sentence: String,
+    fix: String,
+    severity: Severity,
+}
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let (spec, affinity) = (case.next.spec(), &case.next.spec().affinity);
+    let mut duds = Vec::new();
+    for term in &affinity.anti_required {
+        let dud = unknown_key(case, "required anti-affinity", &term.topology_key)
+            .or_else(|| term.selector.is_none().then(|| without_targets(case, "required anti-affinity", term))?);
+        duds.extend(dud.map(|dud| Dud { severity: Severity::Warning, ..dud }));
+    }
+    for (what, terms) in
+        [("preferred anti-affinity", &affinity.anti_preferred), ("preferred pod affinity", &affinity.pod_preferred)]
+    {
+        let dud = |term| without_targets(case, what, term);
+        duds.extend(
+            terms.iter().filter_map(|own| unknown_key(case, what, &own.term.topology_key).or_else(|| dud(&own.term))),
+        );
+    }
+    let soft = spec.spread.iter().filter(|constraint| !spread::is_hard(constraint));
+    duds.extend(soft.filter_map(|constraint| unknown_key(case, "topology spread", &constraint.topology_key)));
+    duds.extend(affinity.node_preferred.iter().filter_map(|own| without_nodes(case, &own.term)));
+    let mut duds = duds.into_iter();
+    let Dud { sentence, fix, severity } = duds.next()?;
+    let others = duds.map(|dud| format!("Also: {} {}", dud.sentence, dud.fix));
+    Some(RULE.finding(case.workload.id, sentence, fix).with_severity(severity).with_evidence(others))
+}
+
+fn can_appear(case: &Case, narrowed: impl FnOnce(Demand) -> Demand) -> bool {
+    case.supply.offer_by_labels(case.trial(), &narrowed(Demand::of_node_rules(case.trial()))).is_some()
+}
+
+fn unknown_key(case: &Case, what: &str, key: &str) -> Option<Dud> {
+    let nodes = &case.engine.nodes;
+    let has_key = |demand: Demand| demand.with(Requirement::new(key, Operator::Exists, &[]));
+    let meant = text::nearest(key, nodes.topology(key).nodes.is_empty().then(|| nodes.label_keys())?);
+    // Karpenter leaves whole families of keys open, and a typo falls into them too.
+    if meant.is_none() && can_appear(case, has_key) {
+        return None;
+    }
+    let fix = match meant {
+        Some(meant) => {
+            let having = text::count(nodes.topology(meant).nodes.len(), "node");
+            format!("Change it to `{meant}`, which is on {having}.")
+        }
+        None => "Use a label that the nodes have, or label them.".to_owned(),
+    };
+    let sentence = format!("Its {what} does nothing: no node has the `topologyKey` `{key}`.");
+    Some(Dud { sentence, fix, severity: Severity::Info })
+}
+
+fn without_targets(case: &Case, what: &str, term: &PodAffinityTerm) -> Option<Dud> {
+    let targets = Targets::of(case.engine, &case.next, term);
+    // `mismatchLabelKeys` is about pods that differ from this one, and those may be yet to come.
+    let has_effect = targets.include_candidate(&case.next)
+        || !term.mismatch_label_keys.is_empty()
+        || !targets.were_scanned()
+        || !targets.groups().is_empty()
+        || targets.workloads().next().is_some();
+    (!has_effect).then(|| Dud {
+        sentence: match term.selector {
+            Some(_) => format!("Its {what} does nothing: there are no {}.", describe::targets(term)),
+            None => format!("Its {what} does nothing: a term without `labelSelector` matches no pod."),
+        },
+        fix: "Correct the term's `labelSelector` or `namespaces`, or remove it.".to_owned(),
+        severity: Severity::Info,
+    })
+}
+
+fn without_nodes(case: &Case, term: &NodeSelectorTerm) -> Option<Dud> {
+    let nodes = &case.engine.nodes;
+    let matches_term = |demand: Demand| demand.with_any_of(std::slice::from_ref(term));
+    if !node_affinity::matching(nodes, term).is_empty() || can_appear(case, matches_term) {
+        return None;
+    }
+    let fix = match term.expressions.iter().find_map(|typed| Some((typed, remedy::respelt(nodes, typed)?))) {
+        Some((typed, meant)) => format!("Change `{typed}` to `{meant}`, which nodes do match."),
+        None => "Correct the term, or remove it.".to_owned(),
+    };
+    let sentence = format!("Its preferred node affinity does nothing: no node matches {}.", describe::node_term(term));
+    Some(Dud { sentence, fix, severity: Severity::Info })
+}

@@ -1,0 +1,30 @@
+//! A manifest whose placement rules the API server would refuse.
+
+use super::case::Case;
+use crate::{
+    analysis::scheduling::{describe::capitalized, validate},
+    model::{Finding, Severity},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "invalid-placement-rule",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "A manifest has a placement rule that the API server would refuse, such as the operator `DoesNotExists` \
+        or a weight of 0.",
+    why: "The apply fails, often half-way through a release. Only `podledger check` reports this, since what a \
+        scan reads has been accepted. It covers selectors, node and pod affinity, tolerations and topology \
+        spread; it is not a full schema check.",
+    fix: "Write the form that the finding gives.",
+    needs: &[],
+};
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let refusals = validate::refusals(case.template().filter(|_| case.is_proposed)?);
+    let faults: Vec<_> = refusals.iter().map(|refusal| refusal.fault.as_str()).collect();
+    let forms: Vec<_> = refusals.iter().map(|refusal| refusal.right_form.as_str()).collect();
+    let message = format!("The API server would refuse it: {}.", faults.join("; "));
+    (!refusals.is_empty())
+        .then(|| RULE.finding(case.workload.id, message, format!("{}.", capitalized(&forms.join("; ")))))
+}

@@ -1,0 +1,41 @@
+//! No present node has the labels, or all that do refuse the pod.
+
+use super::{
+    case::Case,
+    obstacle::{Obstacle, Stake},
+};
+use crate::{
+    analysis::scheduling::{Step, remedy},
+    model::{Finding, Input, Severity},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "no-matching-node",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "No present node has the labels that the pod or its volumes ask for, or all that do are tainted or \
+        cordoned.",
+    why: "The pods stay Pending until a rule or a node changes. It is a warning for a workload that is scaled to \
+        zero or suspended. Where a Karpenter NodePool, an autoscaler's events or a recently seen node show that \
+        such a node can appear, it is a note, and a warning once a pod has waited 10 minutes. A DaemonSet that \
+        matches no node is a note, since many are meant for nodes that a cluster may never have; it is a warning \
+        if the cause looks like a typo or is a taint.",
+    fix: "Correct the label or add the toleration that the finding names, or add a node that matches.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
+    let advice = match obstacle.step {
+        Step::Volumes => "Add a node that can attach the volume, or restore its data to a new claim.",
+        Step::Taints => "Find out why the nodes are tainted (`kubectl describe node`), or add one that matches.",
+        _ => "Add a node that matches, or correct the rule.",
+    };
+    let remedy = remedy::find(obstacle.trial(case));
+    let looks_unintended = obstacle.step == Step::Taints || remedy.as_ref().is_some_and(|own| own.mends_typo);
+    let mut finding = obstacle.finding_with(&RULE, case, advice, remedy)?;
+    if case.is_daemon_set() && !matches!(obstacle.stake, Stake::Waiting { .. }) {
+        finding.severity = finding.severity.min(if looks_unintended { Severity::Warning } else { Severity::Info });
+    }
+    Some(finding)
+}

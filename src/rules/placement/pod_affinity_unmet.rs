@@ -1,0 +1,67 @@
+//! The pods that it must run near are not there.
+
+use super::{
+    case::Case,
+    obstacle::{Obstacle, Stake},
+};
+use crate::{
+    analysis::{
+        cluster::Workload,
+        scheduling::{Assume, Candidate, Step, filters::pod_affinity::Targets},
+    },
+    model::{Finding, Input, Severity},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "pod-affinity-unmet",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "Required pod affinity asks for pods that do not run, or not where this pod may go.",
+    why: "The pods stay Pending until a partner is placed, and preemption cannot help. One pod must match all the \
+        terms, and a term sees only its own namespace unless it names others. Nothing is reported while the \
+        partner is itself on its way or held up by another cause: that cause is reported instead. It is a \
+        warning for a workload at zero replicas, and a note if its partner is at zero too.",
+    fix: "Start the partner, correct the selector or the `namespaces`, or make the affinity preferred.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
+    let mut finding = obstacle.finding(&RULE, case, "Start a pod that matches, or make the affinity preferred.")?;
+    let Some(partner) = absent_partner(case, &obstacle.candidate) else { return Some(finding) };
+    let partner_case = Case::new(case.placement, partner);
+    let id = partner.id;
+    if partner_case.is_idle() {
+        finding.message += &format!(" `{id}` would match, but asks for no pods.");
+        finding.fix = format!("Start `{id}`. Or: {}", finding.fix);
+        if matches!(obstacle.stake, Stake::Idle) {
+            finding.severity = Severity::Info;
+        }
+    } else if waits_in_a_circle(case, partner) {
+        finding.message += &format!(" `{id}` would match, but its own pod affinity has it wait in turn.");
+    } else if partner_case.is_proposed || !partner_case.waiting.is_empty() {
+        return None;
+    }
+    Some(finding)
+}
+
+/// A workload without placed pods whose next pod would match all the terms.
+fn absent_partner<'a>(case: &Case<'_, 'a>, candidate: &Candidate<'a>) -> Option<&'a Workload<'a>> {
+    let terms = &candidate.spec().affinity.pod_required;
+    let all_targets: Vec<_> = terms.iter().map(|term| Targets::of(case.engine, candidate, term)).collect();
+    let matches =
+        |other: &&Workload| all_targets.iter().all(|own| own.include(&other.id.namespace, &other.next_pod.labels));
+    let mut partners = all_targets.first()?.workloads().filter(matches);
+    partners.find(|other| other.id != candidate.workload && other.live_pods().all(|pod| pod.node.is_none()))
+}
+
+/// Whether following the absent partners leads back to this workload.
+fn waits_in_a_circle<'a>(case: &Case<'_, 'a>, first: &'a Workload<'a>) -> bool {
+    const LONGEST_CIRCLE: usize = 8;
+    let awaited = |workload: &&'a Workload<'a>| {
+        let next = Candidate::next_of(workload);
+        let is_unmet = case.engine.judge(&next, Assume::FIRST_POD).blocked_at() == Some(Step::PodAffinity);
+        is_unmet.then(|| absent_partner(case, &next))?
+    };
+    std::iter::successors(Some(first), awaited).take(LONGEST_CIRCLE).any(|workload| workload.id == case.workload.id)
+}

@@ -1,0 +1,83 @@
+//! Hard topology spread leaves no node, now or before all replicas run.
+
+use super::{case::Case, obstacle::Obstacle};
+use crate::{
+    analysis::scheduling::{
+        Assume, Constraint, describe,
+        domains::{self, Room},
+        filters::spread::Census,
+        supply::Demand,
+    },
+    model::{Finding, InclusionPolicy, Input, Severity, Snippet, SpreadConstraint, text},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "spread-blocked",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "A `DoNotSchedule` topology spread constraint leaves no node, or has no room for all the replicas.",
+    why: "By default a domain counts even if its nodes are all tainted, so one zone or control-plane node that the \
+        pod cannot use holds the minimum at 0, and every other domain stops at `maxSkew` pods. Fewer domains \
+        than `minDomains` do the same, and a node without the label is never chosen. It is a warning while all \
+        the replicas still run, or if only the HPA's maximum is out of reach.",
+    fix: "Set `nodeTaintsPolicy: Honor`, lower `minDomains`, correct the `topologyKey`, or use `ScheduleAnyway`.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
+    obstacle.finding(&RULE, case, "Add a node that it can use in the emptiest domain.")
+}
+
+/// Before any pod waits: the replicas that it asks for cannot all be in balance.
+pub fn foresee(case: &Case) -> Option<Finding> {
+    let (trial, wanted) = (case.trial(), case.most_replicas());
+    if wanted < 2 || case.first_pod.feasible().is_empty() {
+        return None;
+    }
+    let room = domains::spread_room(trial, &case.first_pod).filter(|room| room.replicas < wanted)?;
+    let Constraint::Spread(position) = room.limit else { return None };
+    let constraint = &case.next.spec().spread[position];
+    let census = Census::take(trial, constraint);
+    let counted = census.topology.domains_among(&census.counted_nodes);
+    let closed: Vec<_> = counted.filter(|domain| !domain.intersects(&room.nodes)).map(|domain| domain.value).collect();
+    if case.supply.offer(trial, &Demand::of_node_rules(trial)).is_some_and(|offer| offer.automatic) {
+        return None;
+    }
+    let cause = match constraint.min_domains.filter(|_| census.too_few_domains) {
+        Some(least) => format!("there are fewer domains ({}) than `minDomains: {least}`", census.domains),
+        None => format!("it cannot run in {}, which still counts", describe::quoted(closed)),
+    };
+    let message = format!(
+        "Its {} allows {}, and {}: {cause}.",
+        describe::spread(constraint),
+        text::count(room.replicas, "replica"),
+        case.demand_beyond(room.replicas),
+    );
+    let line = relaxation(case, position, wanted);
+    let is_certain = room.replicas < case.replicas && case.is_proposed;
+    let mut finding =
+        (RULE.finding(case.workload.id, message, format!("Set `{line}`. Checked: it then allows all {wanted}.")))
+            .with_severity(if is_certain { Severity::Critical } else { Severity::Warning })
+            .with_snippets([Snippet { title: "In the constraint".to_owned(), text: format!("{line}\n") }]);
+    finding.detail.funnel = case.first_pod.funnel();
+    Some(case.hedged(finding, &case.next, &case.first_pod))
+}
+
+/// The gentlest line of YAML with which the constraint has room for `wanted`.
+fn relaxation(case: &Case, position: usize, wanted: usize) -> &'static str {
+    let suffices = |change: fn(&mut SpreadConstraint)| {
+        let mut candidate = case.next.clone();
+        change(&mut candidate.spec_mut().spread[position]);
+        let trial = case.engine.trial(&candidate, Assume::FIRST_POD);
+        let is_short = |room: Room| room.limit == Constraint::Spread(position) && room.replicas < wanted;
+        !domains::spread_room(trial, &trial.judge()).is_some_and(is_short)
+    };
+    if suffices(|own| own.node_taints_policy = Some(InclusionPolicy::Honor)) {
+        "nodeTaintsPolicy: Honor"
+    } else if suffices(|own| own.min_domains = None) {
+        "minDomains: 1"
+    } else {
+        "whenUnsatisfiable: ScheduleAnyway"
+    }
+}

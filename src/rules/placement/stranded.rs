@@ -1,0 +1,36 @@
+//! It runs only because rules are not checked again after scheduling.
+
+use super::{case::Case, obstacle::Obstacle};
+use crate::{
+    analysis::scheduling::{Step, describe::quoted},
+    model::{Finding, Input, Severity, kind},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "stranded",
+    family: Family::Placement,
+    severity: Severity::Warning,
+    summary: "The workload runs, but its rules no longer match its node or any other, so it will not come back.",
+    why: "Placement rules are checked only when a pod is scheduled. After a label is removed, a taint is added or \
+        a partner pod goes, everything looks healthy until the next rollout, drain or crash of the node, and \
+        then the pods stay Pending. A kubelet restart also fails pods whose node no longer matches. It is a note \
+        if such a node can appear, or if only a cordon is in the way. Passing taints, such as memory pressure, \
+        are ignored.",
+    fix: "Restore what changed on the nodes, or bring the rule up to date, before the next restart.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
+    // These end where they are, and are not meant to come back.
+    if [kind::JOB, kind::ONE_OFF_PODS].contains(&case.workload.id.kind.as_str()) {
+        return None;
+    }
+    let mut finding = obstacle.finding(&RULE, case, "Restore what changed on its node, or add a node that matches.")?;
+    let hosts = case.engine.hosts(&case.placed);
+    if matches!(obstacle.step, Step::Selector | Step::NodeAffinity) && obstacle.offer.is_none() {
+        finding.fix += " Or restore the node's label, if it was changed by mistake.";
+    }
+    let runs_on = format!("It runs on {}.", quoted(case.engine.nodes.names(&hosts)));
+    Some(finding.with_evidence((!hosts.is_empty()).then_some(runs_on)))
+}

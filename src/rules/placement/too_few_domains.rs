@@ -1,0 +1,86 @@
+//! More replicas than hosts or zones to keep them apart in.
+
+use super::case::Case;
+use crate::{
+    analysis::scheduling::{
+        Assume, Candidate, Constraint, HOSTNAME,
+        conflict::Conflict,
+        describe::{self, quoted},
+        domains::{self, Room},
+    },
+    model::{Finding, Input, Severity, text},
+    rules::{Family, Rule},
+};
+
+pub const RULE: Rule = Rule {
+    id: "too-few-domains",
+    family: Family::Placement,
+    severity: Severity::Critical,
+    summary: "The workload asks for more replicas, or its HPA may, than anti-affinity or a host port leaves room for.",
+    why: "Required anti-affinity to its own pods allows one replica for each host or zone, and a host port one for \
+        each node. The others stay Pending, with an HPA just when the load peaks. It is a warning if only the \
+        HPA's maximum is out of reach, or while all the replicas still run. A shortage of hosts is not reported \
+        where an autoscaler can add one, and is milder where such nodes came and went lately. A shortage of \
+        zones is always reported.",
+    fix: "Replace the anti-affinity with a topology spread constraint or a preferred term, lower the replicas or \
+        `maxReplicas`, or add domains.",
+    needs: &[Input::Nodes],
+};
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let wanted = case.most_replicas();
+    let room = case.room.as_ref().filter(|room| room.replicas < wanted)?;
+    let message = format!("{}, and {}.", room.sentence(&case.next), case.demand_beyond(room.replicas));
+    let is_short_now = room.replicas < case.replicas && (case.is_proposed || case.placed.len() < case.replicas);
+    let mut finding = (RULE.finding(case.workload.id, message, fix(case, room, wanted)))
+        .with_severity(if is_short_now { Severity::Critical } else { Severity::Warning })
+        .with_evidence([domains_line(case, room)]);
+    finding.detail.funnel = case.first_pod.funnel();
+    if let Some(pods) = case.waiting.first() {
+        let candidate = Candidate::of_pod(pods[0]);
+        let trial = case.engine.trial(&candidate, Assume::LASTING);
+        let verdict = trial.judge();
+        finding.detail.funnel = verdict.funnel();
+        finding.detail.evidence.extend(Conflict::of(trial, &verdict).iter().flat_map(Conflict::evidence));
+        finding.weight += 100.0;
+    }
+    Some(case.hedged(case.eased_by_recent_nodes(finding, room.key.as_deref()), &case.next, &case.first_pod))
+}
+
+fn domains_line(case: &Case, room: &Room) -> String {
+    let nodes = &case.engine.nodes;
+    match room.key.as_deref().filter(|key| *key != HOSTNAME) {
+        Some(key) => {
+            let values = nodes.topology(key).domains_among(&room.nodes).map(|domain| domain.value);
+            format!("The nodes that it may use have `{key}` {}.", quoted(values))
+        }
+        None => format!("The nodes that it may use: {}.", quoted(nodes.names(&room.nodes))),
+    }
+}
+
+fn fix(case: &Case, room: &Room, wanted: usize) -> String {
+    let field = if room.replicas < case.replicas { "`replicas`" } else { "the HPA's `maxReplicas`" };
+    let lower = format!("lower {field} to {}", room.replicas);
+    let mut relaxed = case.next.clone();
+    let change = match &room.limit {
+        Constraint::AntiAffinity(position) => {
+            relaxed.spec_mut().affinity.anti_required.remove(*position);
+            "Move that anti-affinity to `preferredDuringSchedulingIgnoredDuringExecution`".to_owned()
+        }
+        limit => {
+            relaxed.spec_mut().containers.iter_mut().for_each(|container| container.host_ports.clear());
+            format!("Use a Service instead of {}", describe::rule(&case.next, limit))
+        }
+    };
+    let trial = case.engine.trial(&relaxed, Assume::FIRST_POD);
+    let more = text::count(wanted - room.replicas, if room.is_per_host() { "node" } else { "domain" });
+    match domains::room(trial, case.supply, &room.nodes, relaxed.labels()).filter(|left| left.replicas < wanted) {
+        None => format!("{change} (checked: its rules then allow all {wanted}), {lower}, or add {more}."),
+        Some(left) => format!(
+            "{}, or add {more}. Relaxing this rule is not enough: its {} allows only {}.",
+            describe::capitalized(&lower),
+            describe::rule(&relaxed, &left.limit),
+            left.replicas,
+        ),
+    }
+}
