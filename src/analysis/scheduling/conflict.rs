@@ -59,10 +59,10 @@ impl<'t, 'a> Conflict<'t, 'a> {
         }
         let rules = text::list(self.narrowing.iter().map(|check| self.name(check)), 4);
         let left = match self.among.len() {
-            1 => quoted(self.trial.nodes().names(&self.among)),
-            count => text::count(count, "node"),
+            1 => format!("nodes left by {rules} (only {})", quoted(self.trial.nodes().names(&self.among))),
+count => format!("{} left by {rules}", text::count(count, "node")),
         };
-        format!("No node that passes {rules} ({left}) {lacking}{detail}.")
+        format!("Of the {left}, none {lacking}{detail}.")
     }
 
     /// What no node does, and the facts behind that.
@@ -79,7 +79,7 @@ impl<'t, 'a> Conflict<'t, 'a> {
             }
             Constraint::Taints => ("is free of taints".to_owned(), self.untolerated()),
             Constraint::Cordon => {
-                ("takes new pods".to_owned(), format!("cordoned: {}", quoted(trial.nodes().names(&self.among))))
+                ("takes new pods".to_owned(), format!("there is a cordon on {}", quoted(trial.nodes().names(&self.among))))
             }
             Constraint::Size { resource, amount } => self.shortage(resource, *amount, true),
             Constraint::Free { resource, amount } => self.shortage(resource, *amount, false),

@@ -18,6 +18,12 @@ pub fn funnel(steps: &[FunnelStep]) -> String {
     steps.iter().map(|step| format!("{} {}", step.nodes, step.label)).collect::<Vec<_>>().join(", ")
 }
 
+/// The candidate that `typed` is a slip for. People seldom miss the first letter: `sdd` is `ssd`, not `hdd`.
+pub fn near_miss<'c>(typed: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
+    let (alike, others): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|own| own.get(..1) == typed.get(..1));
+    text::nearest(typed, alike).or_else(|| text::nearest(typed, others))
+}
+
 pub fn capitalized(sentence: &str) -> String {
     let mut letters = sentence.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

@@ -137,14 +137,14 @@ impl<'a> Supply<'a> {
     /// An autoscaler's refusal to add a node for this workload, as a sentence.
     pub fn refusal(&self, trial: Trial) -> Option<String> {
         let event = self.answer(trial).filter(|event| declines(event))?;
-        Some(format!("The autoscaler will not add a node: {}", event.message))
+        Some(format!("The autoscaler will not add a node ({}).", event.message))
     }
 
     /// The best sign that a node which meets the demand can appear.
     pub fn offer(&self, trial: Trial, demand: &Demand) -> Option<Offer> {
         match self.answer(trial) {
             Some(event) if promises(event) => {
-                Some(Offer { automatic: true, sentence: format!("An autoscaler adds nodes for it: {}", event.message) })
+                Some(Offer { automatic: true, sentence: format!("An autoscaler adds nodes for it ({}).", event.message) })
             }
             Some(_) => None,
             None => self.offer_by_labels(trial, demand),

@@ -29,7 +29,7 @@ pub fn check(case: &Case) -> Option<Finding> {
         let trial = case.engine.trial(&candidate, Assume::FIRST_POD);
         let remedy = of_nodes.as_ref().filter(|_| case.engine.knows_nodes()).and_then(|_| remedy::find(trial));
         let found = of_nodes.or_else(|| contradiction::of_pod_rules(&candidate, several))?;
-        let fix = remedy.map_or(found.fix, |remedy| remedy.text);
+        let fix = found.fix + &remedy.map(|remedy| format!(" On this cluster: {}", remedy.text)).unwrap_or_default();
         let mut finding =
             RULE.finding(case.workload.id, format!("No cluster could meet its rules: {}.", found.proof), fix);
         if case.engine.knows_nodes() {

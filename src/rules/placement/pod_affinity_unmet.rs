@@ -2,12 +2,12 @@
 
 use super::{
     case::Case,
-    obstacle::{Obstacle, Stake},
+    obstacle::{self, Obstacle, Stake},
 };
 use crate::{
     analysis::{
-        cluster::Workload,
-        scheduling::{Assume, Candidate, Step, filters::pod_affinity::Targets},
+        cluster::Workload, ownership,
+        scheduling::{Assume, Candidate, Step, filters::pod_affinity::Targets, remedy},
     },
     model::{Finding, Input, Severity},
     rules::{Family, Rule},
@@ -27,8 +27,14 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding> {
-    let mut finding = obstacle.finding(&RULE, case, "Start a pod that matches, or make the affinity preferred.")?;
-    let Some(partner) = absent_partner(case, &obstacle.candidate) else { return Some(finding) };
+    let mut remedy = remedy::find(obstacle.trial(case));
+    let has_partners = !obstacle.verdict.passing_steps(|step| step == Step::PodAffinity).is_empty();
+    let partner = (!has_partners).then(|| absent_partner(case, &obstacle.candidate)).flatten();
+    if let Some(remedy) = remedy.as_mut().filter(|own| !own.mends_typo && !has_partners && partner.is_none()) {
+        remedy.text += " Or start a pod that matches.";
+    }
+    let mut finding = obstacle.finding_with(&RULE, case, "Start a pod that matches, or make the affinity preferred.", remedy)?;
+    let Some(partner) = partner else { return Some(finding) };
     let partner_case = Case::new(case.placement, partner);
     let id = partner.id;
     if partner_case.is_idle() {
@@ -39,10 +45,16 @@ pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding
         }
     } else if waits_in_a_circle(case, partner) {
         finding.message += &format!(" `{id}` would match, but its own pod affinity has it wait in turn.");
-    } else if partner_case.is_proposed || !partner_case.waiting.is_empty() {
+    } else if partner_case.is_proposed || is_held_up(&partner_case) {
         return None;
     }
     Some(finding)
+}
+
+/// Whether the partner has only just been asked for, or has a finding of its own that is the root cause.
+fn is_held_up(partner: &Case) -> bool {
+    let is_on_its_way = !partner.waiting.is_empty() && !obstacle::waits_unexplained(partner);
+    is_on_its_way || (!ownership::is_one_off(partner.workload.id) && !obstacle::find(partner).is_empty())
 }
 
 /// A workload without placed pods whose next pod would match all the terms.

@@ -45,7 +45,7 @@ pub fn respelt(nodes: &NodeIndex, typed: &Requirement) -> Option<Requirement> {
     } else if topology.nodes.is_empty() {
         meant.key = text::nearest(&typed.key, nodes.label_keys())?.to_owned();
     } else if typed.operator == Operator::In {
-        let near = |value: &String| text::nearest(value, topology.domains.iter().map(|domain| domain.value));
+        let near = |value: &String| describe::near_miss(value, topology.domains.iter().map(|domain| domain.value));
         let (position, value) = typed.values.iter().enumerate().find_map(|(at, own)| Some((at, near(own)?)))?;
         meant.values[position] = value.to_owned();
     }

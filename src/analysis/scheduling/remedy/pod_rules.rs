@@ -61,7 +61,7 @@ fn respelt_partner<'a>(situation: &Situation<'_, 'a>, position: usize, term: &Po
     let listed = selector.expressions.iter().flat_map(|own| own.values.iter().map(|value| (&own.key, value)));
     selector.labels.iter().chain(listed).find_map(|(key, typed)| {
         let values = groups.iter().filter_map(|group| group.template.labels.get(key)).map(String::as_str);
-        let meant = text::nearest(typed, values).filter(|meant| meant != typed)?;
+        let meant = describe::near_miss(typed, values).filter(|meant| meant != typed)?;
         let change = |spec: &mut PodSpec| {
             let selector = spec.affinity.pod_required[position].selector.get_or_insert_default();
             let listed = selector.expressions.iter_mut().filter(|own| own.key == *key).flat_map(|own| &mut own.values);

@@ -1,0 +1,9 @@
+//! Placement: against recorded answers of Kubernetes, against brute force, and in small scenes.
+
+mod autoscaling;
+mod contradictions;
+mod filters;
+mod recorded;
+mod replicas;
+mod scene;
+mod unschedulable;
