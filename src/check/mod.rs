@@ -1,1 +1,117 @@
-//! Judging manifests.
+//! Judges manifests as if they were applied to the stored cluster.
+
+mod apply;
+pub mod output;
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
+
+use crate::{
+    analysis::{cluster::Cluster, scheduling::supply::Past},
+    collect::manifests::Location,
+    config::Config,
+    model::{Finding, Input, Object, Snapshot, Time, WorkloadRef},
+    report::freshness,
+    rules::{self, Evaluation, placement::Placement, suppression::Suppressor},
+};
+
+/// A cluster as its newest scan saw it, with its pods' workloads resolved.
+#[derive(Default)]
+pub struct Stored {
+    pub name: String,
+    pub snapshot: Snapshot,
+    pub past: Past,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// In the order of the files.
+    pub findings: Vec<(Location, Finding)>,
+    pub workloads: usize,
+    pub suppressed: usize,
+    /// Sentences on what could not be judged.
+    pub not_evaluated: Vec<String>,
+}
+
+/// Without a stored cluster, only the rules that need none run. `now` decides which suppressions have expired.
+pub fn run(objects: Vec<(Location, Object)>, stored: Option<Stored>, config: &Config, now: Time) -> Outcome {
+    let mut outcome = Outcome::default();
+    let has_cluster = stored.is_some();
+    let mut stored = stored.unwrap_or_default();
+    if !has_cluster {
+        for input in [Input::Nodes, Input::PriorityClasses] {
+            stored.snapshot.header.coverage.add_gap(input, None, "there is no database");
+        }
+        outcome
+            .not_evaluated
+            .push("No database: only the rules that need no cluster ran. Give --db for the rest.".into());
+    } else if stored.snapshot.nodes.is_empty() {
+        outcome.not_evaluated.push("The scan has no nodes: only the placement rules that need no cluster ran.".into());
+    }
+    for round in rounds(objects) {
+        let subjects = apply::all(&mut stored.snapshot, round);
+        judge(&stored, &subjects, config, now, &mut outcome);
+    }
+    outcome
+        .findings
+        .sort_by_cached_key(|(location, finding)| (location.clone(), Reverse(finding.severity), finding.rule));
+    outcome
+}
+
+/// A workload that the manifests change.
+struct Subject {
+    location: Location,
+    /// They hold its template, and not only its HPA.
+    is_replaced: bool,
+}
+
+/// Several files may define one workload, as overlays do. Each definition is judged in a round of its own.
+fn rounds(objects: Vec<(Location, Object)>) -> Vec<Vec<(Location, Object)>> {
+    let mut rounds = vec![Vec::new()];
+    let mut seen: HashMap<WorkloadRef, usize> = HashMap::new();
+    for (location, object) in objects {
+        let Some(object) = apply::as_applied(object) else { continue };
+        let round = match &object {
+            Object::Controller(controller) => {
+                *seen.entry(controller.id.clone()).and_modify(|round| *round += 1).or_default()
+            }
+            _ => 0,
+        };
+        rounds.resize_with(rounds.len().max(round + 1), Vec::new);
+        rounds[round].push((location, object));
+    }
+    rounds
+}
+
+fn judge(
+    stored: &Stored,
+    subjects: &BTreeMap<WorkloadRef, Subject>,
+    config: &Config,
+    now: Time,
+    outcome: &mut Outcome,
+) {
+    let cluster = Cluster::new(&stored.snapshot);
+    let replaced = subjects.iter().filter(|(_, subject)| subject.is_replaced).map(|(id, _)| id.clone());
+    let placement = Placement { proposed: replaced.collect(), ..Placement::new(&cluster, &stored.past) };
+    let mut evaluation = Evaluation::default();
+    // The pods that run now say nothing about the size of those to come.
+    let templates = apply::templates_alone(&stored.snapshot, &placement.proposed);
+    rules::sizing::evaluate_specs(&Cluster::new(&templates), &config.sizing, &mut evaluation);
+    for workload in subjects.keys().filter_map(|id| cluster.workload(id)) {
+        placement.judge(workload, &mut evaluation);
+        outcome.workloads += 1;
+    }
+    let undecided =
+        evaluation.undecided.iter().map(|(rule, id)| format!("The scan is too partial to judge {rule} for {id}."));
+    outcome.not_evaluated.extend(undecided.chain(freshness::unjudged(&evaluation.not_evaluated)));
+    let mut suppressor = Suppressor::new(&config.suppress, &stored.name, &cluster, now);
+    for finding in evaluation.findings {
+        match subjects.get(&finding.subject) {
+            Some(_) if suppressor.hides(&finding).is_some() => outcome.suppressed += 1,
+            Some(subject) => outcome.findings.push((subject.location.clone(), finding)),
+            None => {}
+        }
+    }
+}

@@ -1,5 +1,217 @@
-//! SQL for placement.
+//! Unscheduled pods with their verdicts, each workload's outlook, and the nodes that can come back.
 
-use super::listing::Listing;
+use std::collections::HashMap;
 
-pub static LISTINGS: &[&Listing] = &[];
+use chrono::TimeDelta;
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    nodes,
+    sql::{Batch, Sql, Value, digest, values},
+};
+use crate::{
+    analysis::scheduling::{
+        account::{Account, Outlook, waiting_since},
+        supply::Past,
+    },
+    model::{Coverage, Pod, Time},
+};
+
+/// How long a node that has gone, or an autoscaler's deed, counts as a sign of what can appear.
+const MEMORY: TimeDelta = TimeDelta::days(14);
+
+pub static LISTINGS: &[&Listing] = &[&PENDING];
+
+pub static PENDING: Listing = Listing {
+    name: "pending",
+    row: "unscheduled pod",
+    source: |scope| {
+        let select = "SELECT w.namespace, p.pod, w.kind, w.name, w.team, p.since, p.feasible_count, p.scheduler_message, \
+              (SELECT names FROM node_lists WHERE id = p.node_list_id) AS feasible_nodes, a.summary, \
+              a.account -> 'reasons' AS reasons, a.account ->> 'fix' AS fix, a.account -> 'rejections' AS rejections, \
+              coalesce(a.account -> '$.detail.funnel', '[]') AS funnel, a.account -> 'not_modelled' AS not_modelled \
+            FROM pending_pods p CROSS JOIN workloads w ON w.id = p.workload_id \
+            CROSS JOIN placement_accounts a ON a.id = p.account_id WHERE";
+        Sql::new(select, values![]).join(scope.workloads())
+    },
+    columns: &[
+        Column::new("namespace", "Namespace", Kind::Namespace),
+        Column::new("pod", "Pod", Kind::Text).facet().linking("/placement/{namespace}/{pod}"),
+        Column::data("kind", Kind::Text).facet(),
+        Column::new("name", "Workload", Kind::Workload).facet(),
+        Column::data("team", Kind::Team),
+        Column::new("since", "Since", Kind::Time),
+        Column::new("feasible_count", "Nodes", Kind::Number),
+        Column::new("summary", "Why", Kind::Prose),
+        Column::data("feasible_nodes", Kind::Json),
+        Column::data("reasons", Kind::Json),
+        Column::data("fix", Kind::Prose),
+        Column::data("funnel", Kind::Json),
+        Column::data("rejections", Kind::Json),
+        Column::data("not_modelled", Kind::Json),
+        Column::data("scheduler_message", Kind::Text),
+    ],
+    order: "feasible_count > 0, since, namespace, pod",
+    empty: "No pod is waiting for a node.",
+};
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct PendingPod {
+    pub kind: String,
+    pub name: String,
+    pub since: Option<Time>,
+    pub scheduler_message: Option<String>,
+    #[sqlx(json)]
+    pub account: Account,
+    #[sqlx(json(nullable))]
+    pub feasible_nodes: Option<Vec<String>>,
+}
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct PendingCounts {
+    pub pods: i64,
+    pub without_node: i64,
+    pub oldest: Option<Time>,
+}
+
+pub async fn pending_pod(db: &mut Db, cluster_id: i64, namespace: &str, pod: &str) -> Result<Option<PendingPod>> {
+    let query = "SELECT kind, name, since, scheduler_message, account, names AS feasible_nodes \
+        FROM workloads w JOIN pending_pods p ON p.workload_id = w.id JOIN placement_accounts a ON a.id = p.account_id \
+        LEFT JOIN node_lists l ON l.id = p.node_list_id WHERE cluster_id = ? AND namespace = ? AND pod = ?";
+    Sql::new(query, values![cluster_id, namespace, pod]).optional(db).await
+}
+
+pub async fn pending_counts(db: &mut Db, scope: &Scope) -> Result<PendingCounts> {
+    let query = "SELECT count(*) AS pods, count(*) FILTER (WHERE feasible_count = 0) AS without_node, min(since) AS oldest \
+        FROM pending_pods p CROSS JOIN workloads w ON w.id = p.workload_id WHERE";
+    Sql::new(query, values![]).join(scope.workloads()).one(db).await
+}
+
+pub async fn has_pending(db: &mut Db, workload_id: i64) -> Result<bool> {
+    Sql::new("SELECT EXISTS (SELECT 1 FROM pending_pods WHERE workload_id = ?)", values![workload_id]).scalar(db).await
+}
+
+pub async fn outlook(db: &mut Db, workload_id: i64) -> Result<Option<Outlook>> {
+    let query = Sql::new("SELECT outlook FROM placement_outlooks WHERE workload_id = ?", values![workload_id]);
+    Ok(query.column::<sqlx::types::Json<Outlook>>(db).await?.pop().map(|json| json.0))
+}
+
+/// What earlier scans show about the nodes that can appear, as of this time.
+pub async fn past(db: &mut Db, cluster_id: i64, now: Time) -> Result<Past> {
+    let since = now - MEMORY;
+    let gone = nodes::gone_since(db, cluster_id, since).await?;
+    let autoscaled = "SELECT node FROM autoscaled_nodes WHERE cluster_id = ? AND seen_at > ?";
+    Ok(Past {
+        gone_nodes: gone.into_iter().filter_map(|row| Some((row.node, row.gone_at?))).collect(),
+        autoscaled: Sql::new(autoscaled, values![cluster_id, since]).column(db).await?,
+    })
+}
+
+pub async fn note_autoscaled(db: &mut Db, cluster_id: i64, nodes: Vec<&str>, now: Time) -> Result<()> {
+    let forget = "DELETE FROM autoscaled_nodes WHERE cluster_id = ? AND seen_at <= ?";
+    Sql::new(forget, values![cluster_id, now - MEMORY]).execute(db).await?;
+    let note = "INSERT INTO autoscaled_nodes VALUES {rows} ON CONFLICT DO UPDATE SET seen_at = excluded.seen_at";
+    Batch::new(note).run(db, nodes.into_iter().map(|node| values![cluster_id, node, now])).await
+}
+
+/// The ids of the workloads that the scan looked at.
+fn scanned_workloads(cluster_id: i64, coverage: &Coverage) -> Sql {
+    let select = Sql::new("(SELECT id FROM workloads WHERE cluster_id = ? AND", values![cluster_id]);
+    select.join(Sql::scanned("namespace", coverage)).then(")")
+}
+
+/// Replaces the outlooks of the scanned namespaces, and writes only those that changed.
+pub struct Outlooks {
+    unmatched: HashMap<i64, i64>,
+    changed: Vec<Vec<Value>>,
+}
+
+impl Outlooks {
+    pub async fn new(db: &mut Db, cluster_id: i64, coverage: &Coverage) -> Result<Self> {
+        let select = Sql::new("SELECT workload_id, digest FROM placement_outlooks WHERE workload_id IN", values![]);
+        let stored = select.join(scanned_workloads(cluster_id, coverage)).all(db).await?;
+        Ok(Self { unmatched: stored.into_iter().collect(), changed: Vec::new() })
+    }
+
+    pub fn put(&mut self, workload_id: i64, outlook: &Outlook) {
+        let json = Value::json(outlook);
+        let digest = digest(&json);
+        if self.unmatched.remove(&workload_id) != Some(digest) {
+            self.changed.push(values![workload_id, json, digest]);
+        }
+    }
+
+    pub async fn finish(self, db: &mut Db) -> Result<()> {
+        let delete = Batch::new("DELETE FROM placement_outlooks WHERE workload_id IN (VALUES {rows})");
+        delete.run(db, self.unmatched.into_keys().map(|id| values![id])).await?;
+        Batch::new("INSERT OR REPLACE INTO placement_outlooks VALUES {rows}").run(db, self.changed).await
+    }
+}
+
+/// Replaces the unscheduled pods of the scanned namespaces.
+pub struct PendingWriter {
+    pods: Batch,
+    accounts: Batch,
+}
+
+/// A stored list of feasible nodes.
+#[derive(Clone, Copy)]
+pub struct NodeList {
+    id: i64,
+    length: usize,
+}
+
+pub async fn add_node_list(db: &mut Db, names: &[&str]) -> Result<NodeList> {
+    let list = NodeList { id: digest(&names), length: names.len() };
+    Sql::new("INSERT OR IGNORE INTO node_lists VALUES (?, ?)", values![list.id, Value::json(&names)])
+        .execute(db)
+        .await?;
+    Ok(list)
+}
+
+impl PendingWriter {
+    pub async fn new(db: &mut Db, cluster_id: i64, coverage: &Coverage) -> Result<Self> {
+        let delete = Sql::new("DELETE FROM pending_pods WHERE workload_id IN", values![]);
+        delete.join(scanned_workloads(cluster_id, coverage)).execute(db).await?;
+        Ok(Self {
+            pods: Batch::new("INSERT OR REPLACE INTO pending_pods VALUES {rows}"),
+            accounts: Batch::new("INSERT OR IGNORE INTO placement_accounts VALUES {rows}"),
+        })
+    }
+
+    /// Takes pods of one workload that share a verdict.
+    pub async fn add(
+        &mut self,
+        db: &mut Db,
+        workload_id: i64,
+        pods: &[&Pod],
+        account: &Account,
+        feasible: Option<NodeList>,
+    ) -> Result<()> {
+        let json = Value::json(account);
+        let account_id = digest(&json);
+        self.accounts.push(db, values![account_id, account.reasons.join(" "), json]).await?;
+        let (list, length) = feasible.map(|list| (list.id, list.length)).unzip();
+        for pod in pods {
+            let said =
+                pod.status.unscheduled.as_ref().map(|condition| &condition.message).filter(|own| !own.is_empty());
+            self.pods
+                .push(db, values![workload_id, &pod.name, waiting_since(pod), said, account_id, list, length])
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn finish(self, db: &mut Db) -> Result<()> {
+        self.pods.finish(db).await?;
+        self.accounts.finish(db).await?;
+        for unused in [
+            "DELETE FROM placement_accounts WHERE id NOT IN (SELECT account_id FROM pending_pods)",
+            "DELETE FROM node_lists WHERE id NOT IN (SELECT node_list_id FROM pending_pods WHERE node_list_id NOTNULL)",
+        ] {
+            Sql::new(unused, values![]).execute(db).await?;
+        }
+        Ok(())
+    }
+}

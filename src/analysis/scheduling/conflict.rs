@@ -60,7 +60,7 @@ impl<'t, 'a> Conflict<'t, 'a> {
         let rules = text::list(self.narrowing.iter().map(|check| self.name(check)), 4);
         let left = match self.among.len() {
             1 => format!("nodes left by {rules} (only {})", quoted(self.trial.nodes().names(&self.among))),
-count => format!("{} left by {rules}", text::count(count, "node")),
+            count => format!("{} left by {rules}", text::count(count, "node")),
         };
         format!("Of the {left}, none {lacking}{detail}.")
     }
@@ -78,9 +78,10 @@ count => format!("{} left by {rules}", text::count(count, "node")),
                 (format!("can attach the volume of `{claim}`"), self.location_of(claim))
             }
             Constraint::Taints => ("is free of taints".to_owned(), self.untolerated()),
-            Constraint::Cordon => {
-                ("takes new pods".to_owned(), format!("there is a cordon on {}", quoted(trial.nodes().names(&self.among))))
-            }
+            Constraint::Cordon => (
+                "takes new pods".to_owned(),
+                format!("there is a cordon on {}", quoted(trial.nodes().names(&self.among))),
+            ),
             Constraint::Size { resource, amount } => self.shortage(resource, *amount, true),
             Constraint::Free { resource, amount } => self.shortage(resource, *amount, false),
             Constraint::PodAffinity => (format!("meets its {name}"), self.missing_partners()),

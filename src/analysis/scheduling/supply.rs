@@ -143,9 +143,10 @@ impl<'a> Supply<'a> {
     /// The best sign that a node which meets the demand can appear.
     pub fn offer(&self, trial: Trial, demand: &Demand) -> Option<Offer> {
         match self.answer(trial) {
-            Some(event) if promises(event) => {
-                Some(Offer { automatic: true, sentence: format!("An autoscaler adds nodes for it ({}).", event.message) })
-            }
+            Some(event) if promises(event) => Some(Offer {
+                automatic: true,
+                sentence: format!("An autoscaler adds nodes for it ({}).", event.message),
+            }),
             Some(_) => None,
             None => self.offer_by_labels(trial, demand),
         }

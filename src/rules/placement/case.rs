@@ -39,10 +39,7 @@ impl<'c, 'a> Case<'c, 'a> {
     pub fn new(placement: &'c Placement<'a>, workload: &'a Workload<'a>) -> Self {
         let engine = &placement.engine;
         let is_proposed = placement.proposed.contains(workload.id);
-        let mut next = Candidate::next_of(workload);
-        if let Some(newest) = workload.pods.first().filter(|_| !is_proposed) {
-            next.tolerate_as(newest);
-        }
+        let next = placement.next_pod(workload);
         let mut waiting = engine.unscheduled(workload);
         waiting.retain(|pods| !is_proposed && pods[0].spec().scheduling_gates.is_empty());
         let mut case = Self {

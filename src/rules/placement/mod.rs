@@ -31,7 +31,7 @@ use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         scheduling::{
-            Engine, Step,
+            Candidate, Engine, Step,
             account::Outlook,
             supply::{Past, Supply},
         },
@@ -93,6 +93,15 @@ impl<'a> Placement<'a> {
                 on_outlook(workload.id, outlook);
             }
         }
+    }
+
+    /// The next pod that the workload would make.
+    pub fn next_pod(&self, workload: &Workload<'a>) -> Candidate<'a> {
+        let mut next = Candidate::next_of(workload);
+        if let Some(newest) = workload.pods.first().filter(|_| !self.proposed.contains(workload.id)) {
+            next.tolerate_as(newest);
+        }
+        next
     }
 
     /// Judges one workload. Without nodes, only the rules that need no cluster run.

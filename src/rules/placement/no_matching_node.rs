@@ -32,10 +32,12 @@ pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding
         _ => "Add a node that matches, or correct the rule.",
     };
     let mut remedy = remedy::find(obstacle.trial(case));
-let looks_unintended = obstacle.step == Step::Taints || remedy.as_ref().is_some_and(|own| own.mends_typo);
-if let Some(remedy) = remedy.as_mut().filter(|_| !looks_unintended && obstacle.step <= Step::Volumes && obstacle.offer.is_none()) {
-remedy.text.insert_str(0, "If it needs such a node, add or label one. If not: ");
-}
+    let looks_unintended = obstacle.step == Step::Taints || remedy.as_ref().is_some_and(|own| own.mends_typo);
+    if let Some(remedy) =
+        remedy.as_mut().filter(|_| !looks_unintended && obstacle.step <= Step::Volumes && obstacle.offer.is_none())
+    {
+        remedy.text.insert_str(0, "If it needs such a node, add or label one. If not: ");
+    }
     let mut finding = obstacle.finding_with(&RULE, case, advice, remedy)?;
     if case.is_daemon_set() && !matches!(obstacle.stake, Stake::Waiting { .. }) {
         finding.severity = finding.severity.min(if looks_unintended { Severity::Warning } else { Severity::Info });

@@ -62,6 +62,10 @@ pub fn waits_unexplained(case: &Case) -> bool {
     case.waiting.iter().any(|pods| pods[0].status.unscheduled.is_some() && waited(case, pods[0]) >= PATIENCE)
 }
 
+pub fn has_just_begun_to_wait(case: &Case) -> bool {
+    case.waiting.first().is_some_and(|pods| waited(case, pods[0]) < PATIENCE)
+}
+
 fn waited(case: &Case, pod: &Pod) -> TimeDelta {
     account::waiting_since(pod).map_or(TimeDelta::zero(), |since| case.engine.cluster.now() - since)
 }
@@ -79,12 +83,12 @@ fn of_waiting<'a>(case: &Case<'_, 'a>, pods: &[&'a Pod]) -> Option<Obstacle<'a>>
 fn of_template<'a>(case: &Case<'_, 'a>) -> Option<Obstacle<'a>> {
     // A DaemonSet's pods do not show its node affinity.
     if case.is_daemon_set() && case.template().is_none() {
-return None;
-}
-// A resize that the node refused stays in the pod's spec, and is in no template.
-if case.template().is_none() && case.placed.iter().any(|pod| pod.status.resize_infeasible) {
-return None;
-}
+        return None;
+    }
+    // A resize that the node refused stays in the pod's spec, and is in no template.
+    if case.template().is_none() && case.placed.iter().any(|pod| pod.status.resize_infeasible) {
+        return None;
+    }
     let stake = match case.placed.is_empty() || case.is_proposed {
         false => Stake::Running,
         true if case.is_idle() => Stake::Idle,

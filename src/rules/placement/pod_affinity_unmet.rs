@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{
     analysis::{
-        cluster::Workload, ownership,
+        cluster::Workload,
+        ownership,
         scheduling::{Assume, Candidate, Step, filters::pod_affinity::Targets, remedy},
     },
     model::{Finding, Input, Severity},
@@ -33,7 +34,8 @@ pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding
     if let Some(remedy) = remedy.as_mut().filter(|own| !own.mends_typo && !has_partners && partner.is_none()) {
         remedy.text += " Or start a pod that matches.";
     }
-    let mut finding = obstacle.finding_with(&RULE, case, "Start a pod that matches, or make the affinity preferred.", remedy)?;
+    let mut finding =
+        obstacle.finding_with(&RULE, case, "Start a pod that matches, or make the affinity preferred.", remedy)?;
     let Some(partner) = partner else { return Some(finding) };
     let partner_case = Case::new(case.placement, partner);
     let id = partner.id;
@@ -53,7 +55,7 @@ pub fn check<'a>(case: &Case<'_, 'a>, obstacle: &Obstacle<'a>) -> Option<Finding
 
 /// Whether the partner has only just been asked for, or has a finding of its own that is the root cause.
 fn is_held_up(partner: &Case) -> bool {
-    let is_on_its_way = !partner.waiting.is_empty() && !obstacle::waits_unexplained(partner);
+    let is_on_its_way = obstacle::has_just_begun_to_wait(partner);
     is_on_its_way || (!ownership::is_one_off(partner.workload.id) && !obstacle::find(partner).is_empty())
 }
 

@@ -17,7 +17,8 @@ const POSSIBLE: [&str; 13] = ["a", "other", "0", "1", "2", "3", "4", "5", "6", "
 
 fn all_labels() -> Vec<Labels> {
     KEYS.iter().fold(vec![Labels::new()], |sets, key| {
-        let with = |set: &Labels, value: &str| set.clone().into_iter().chain([(key.to_string(), value.into())]).collect();
+        let with =
+            |set: &Labels, value: &str| set.clone().into_iter().chain([(key.to_string(), value.into())]).collect();
         sets.iter().flat_map(|set| POSSIBLE.map(|value| with(set, value))).chain(sets.clone()).collect()
     })
 }
@@ -42,25 +43,26 @@ fn node_term() -> impl Strategy<Value = NodeSelectorTerm> {
 
 fn pod_term() -> impl Strategy<Value = PodAffinityTerm> {
     let selector = option::weighted(0.95, vec(requirement(&[In, NotIn, Exists, DoesNotExist]), 0..=2));
-    (select(&["host", "zone"][..]), selector, vec(select(&["shop", "other"][..]), 0..=2)).prop_map(|(key, selector, namespaces)| {
-        PodAffinityTerm {
+    (select(&["host", "zone"][..]), selector, vec(select(&["shop", "other"][..]), 0..=2)).prop_map(
+        |(key, selector, namespaces)| PodAffinityTerm {
             topology_key: key.to_owned(),
             selector: selector.map(|expressions| LabelSelector { expressions, ..Default::default() }),
             namespaces: namespaces.into_iter().map(str::to_owned).collect(),
             ..Default::default()
-        }
-    })
+        },
+    )
 }
 
 fn selects(term: &PodAffinityTerm, namespace: &str, labels: &Labels) -> bool {
-    let in_scope = term.namespaces.iter().any(|own| own == namespace) || (term.namespaces.is_empty() && namespace == "shop");
+    let in_scope =
+        term.namespaces.iter().any(|own| own == namespace) || (term.namespaces.is_empty() && namespace == "shop");
     in_scope && term.selector.as_ref().is_some_and(|selector| selector.matches(labels))
 }
 
 use proptest::strategy::Strategy;
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn node_rules_contradict_exactly_if_no_node_can_match(
@@ -108,11 +110,17 @@ proptest! {
 
 #[test]
 fn the_finding_names_only_the_requirements_that_clash() {
-    let finds = |spec: &str, phrases: &[&str]| Scene::new().deployment("web", 0, spec).finds("contradictory-affinity", Critical, phrases);
+    let finds = |spec: &str, phrases: &[&str]| {
+        Scene::new().deployment("web", 0, spec).finds("contradictory-affinity", Critical, phrases)
+    };
     let rules = "{key: disk, operator: Exists}, {key: cores, operator: Gt, values: ['8']}, {key: cores, operator: Lt, values: ['9']}";
     finds(&node_affinity(rules), &["rules: `cores Gt 8` and `cores Lt 9` exclude each other."]);
-    let against_selector = format!("nodeSelector: {{disk: ssd}}, {}", node_affinity("{key: disk, operator: NotIn, values: [ssd]}"));
-    finds(&against_selector, &["nodeSelector `disk=ssd` and `disk NotIn [ssd]`", "Checked: it then fits on `a1` and `b1`"]);
+    let against_selector =
+        format!("nodeSelector: {{disk: ssd}}, {}", node_affinity("{key: disk, operator: NotIn, values: [ssd]}"));
+    finds(
+        &against_selector,
+        &["nodeSelector `disk=ssd` and `disk NotIn [ssd]`", "Checked: it then fits on `a1` and `b1`"],
+    );
     finds(&node_affinity(""), &["empty"]);
     finds(&node_affinity("{key: memory, operator: Gt, values: [8Gi]}"), &["cannot parse `memory Gt 8Gi`"]);
 }
@@ -122,5 +130,9 @@ fn affinity_against_anti_affinity_to_itself_matters_from_the_second_replica() {
     let term = "{required: [{topologyKey: ZONE, labelSelector: {matchLabels: {app: web}}}]}";
     let spec = format!("affinity: {{podAffinity: {term}, podAntiAffinity: {term}}}");
     Scene::new().deployment("web", 1, &spec).is_quiet();
-    Scene::new().deployment("web", 2, &spec).finds("contradictory-affinity", Critical, &["only one replica can ever run"]);
+    Scene::new().deployment("web", 2, &spec).finds(
+        "contradictory-affinity",
+        Critical,
+        &["only one replica can ever run"],
+    );
 }

@@ -5,5 +5,6 @@ mod contradictions;
 mod filters;
 mod recorded;
 mod replicas;
-mod scene;
+mod reports;
+pub mod scene;
 mod unschedulable;

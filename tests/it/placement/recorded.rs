@@ -92,7 +92,7 @@ fn rollouts_end_as_they_did_under_the_real_controllers() {
 fn a_node_under_pressure_strands_nobody() {
     for moment in 1..=7 {
         let findings = evaluate(&snapshot(&format!("kubelet/t{moment}/cluster.json.gz")), &Past::default()).findings;
-        
+
         assert!(findings.iter().all(|finding| finding.rule != "stranded"), "t{moment}: {findings:#?}");
     }
 }

@@ -37,7 +37,8 @@ fn a_node_without_the_key_lifts_the_limit() {
 #[test]
 fn a_full_set_of_domains_deadlocks_the_next_rollout() {
     let web = Scene::new().deployment("web", 3, &apart("web", "HOST"));
-    let finding = web.clone().running("a1 a2 b1").finds("rollout-deadlock", Warning, &["Set `maxUnavailable: 1`. Checked"]);
+    let finding =
+        web.clone().running("a1 a2 b1").finds("rollout-deadlock", Warning, &["Set `maxUnavailable: 1`. Checked"]);
     assert!(finding.detail.snippets[1].text.starts_with("kubectl -n shop patch deployment/web -p '{"));
     web.clone().running("a1 a2 b1").revision("new").pending(60).finds("rollout-deadlock", Critical, &["is stuck"]);
     web.clone().with(ONE_MAY_STOP).running("a1 a2 b1").is_quiet();
@@ -48,7 +49,11 @@ fn a_full_set_of_domains_deadlocks_the_next_rollout() {
 #[test]
 fn its_own_size_deadlocks_a_rollout_and_a_crowd_of_others_does_not() {
     let on_a2 = |cpu| format!("nodeSelector: {{disk: hdd}}, {}", requesting(&format!("cpu: {cpu}")));
-    Scene::new().deployment("web", 1, &on_a2(3)).running("a2").finds("rollout-deadlock", Warning, &["3 cpu free", "short outage"]);
+    Scene::new().deployment("web", 1, &on_a2(3)).running("a2").finds(
+        "rollout-deadlock",
+        Warning,
+        &["3 cpu free", "short outage"],
+    );
     let crowded = Scene::new().workload("StatefulSet", "db", &on_a2(3)).running("a2");
     crowded.deployment("web", 1, &on_a2(1)).running("a2").is_quiet();
 }
@@ -67,10 +72,26 @@ fn a_single_pod_claim_and_a_surging_daemon_set_deadlock_too() {
 #[test]
 fn a_tainted_zone_holds_the_spread_down() {
     let phrases = ["0 in `c`", "Set `nodeTaintsPolicy: Honor`"];
-    Scene::new().deployment("web", 3, &spread("")).running("a1 b1").pending(1).finds("spread-blocked", Critical, &phrases);
-    Scene::new().deployment("web", 4, &spread("")).running("a1 a2 b1").finds("spread-blocked", Warning, &["allows 2 replicas", "`c`"]);
-    Scene::new().deployment("web", 2, &spread("")).running("a1 b1").finds("rollout-deadlock", Warning, &["topology spread"]);
+    Scene::new().deployment("web", 3, &spread("")).running("a1 b1").pending(1).finds(
+        "spread-blocked",
+        Critical,
+        &phrases,
+    );
+    Scene::new().deployment("web", 4, &spread("")).running("a1 a2 b1").finds(
+        "spread-blocked",
+        Warning,
+        &["allows 2 replicas", "`c`"],
+    );
+    Scene::new().deployment("web", 2, &spread("")).running("a1 b1").finds(
+        "rollout-deadlock",
+        Warning,
+        &["topology spread"],
+    );
     Scene::new().deployment("web", 9, &spread("nodeTaintsPolicy: Honor")).is_quiet();
     let too_few = spread("nodeTaintsPolicy: Honor, minDomains: 3");
-    Scene::new().deployment("web", 3, &too_few).running("a1 b1").pending(1).finds("spread-blocked", Critical, &["Set `minDomains: 1`"]);
+    Scene::new().deployment("web", 3, &too_few).running("a1 b1").pending(1).finds(
+        "spread-blocked",
+        Critical,
+        &["Set `minDomains: 1`"],
+    );
 }

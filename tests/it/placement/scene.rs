@@ -13,6 +13,8 @@ use podledger::{
 };
 use serde_json::{Value, json};
 
+use crate::support::Ledger;
+
 pub const NOW: &str = "2026-01-05T08:00:00Z";
 
 /// YAML with short names for the longest keys and labels.
@@ -26,7 +28,9 @@ pub fn yaml(text: &str) -> Value {
 
 /// A required pod term: `kind` is `podAffinity` or `podAntiAffinity`.
 pub fn term(kind: &str, app: &str, key: &str) -> String {
-    format!("affinity: {{{kind}: {{required: [{{topologyKey: {key}, labelSelector: {{matchLabels: {{app: {app}}}}}}}]}}}}")
+    format!(
+        "affinity: {{{kind}: {{required: [{{topologyKey: {key}, labelSelector: {{matchLabels: {{app: {app}}}}}}}]}}}}"
+    )
 }
 
 pub fn apart(app: &str, key: &str) -> String {
@@ -101,8 +105,10 @@ impl Scene {
     }
 
     pub fn node(self, name: &str, labels: &str) -> Self {
-        self.object(&format!("apiVersion: v1, kind: Node, metadata: {{name: {name}, labels: {{HOST: {name}, {labels}}}}}"))
-            .with("status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}}")
+        self.object(&format!(
+            "apiVersion: v1, kind: Node, metadata: {{name: {name}, labels: {{HOST: {name}, {labels}}}}}"
+        ))
+        .with("status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}}")
     }
 
     /// A node that only the ledger remembers.
@@ -116,7 +122,9 @@ impl Scene {
     pub fn claim(self, name: &str, volume: &str) -> Self {
         self.object(&format!("apiVersion: v1, kind: PersistentVolume, metadata: {{name: pv-{name}}}"))
             .with(volume)
-            .object(&format!("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}, namespace: shop}}"))
+            .object(&format!(
+                "apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}, namespace: shop}}"
+            ))
             .with(&format!("spec: {{volumeName: pv-{name}}}, status: {{phase: Bound}}"))
     }
 
@@ -133,10 +141,15 @@ impl Scene {
             spec = json!({"schedule": "@daily", "jobTemplate": {"spec": spec}});
         }
         let version = if kind.ends_with("Job") { "batch/v1" } else { "apps/v1" };
-        self.objects.push(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}, "spec": spec}));
+        self.objects.push(
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}, "spec": spec}),
+        );
         self.pod = template;
         let owner = json!({"apiVersion": version, "kind": kind, "name": name, "controller": true});
-        merge(&mut self.pod, json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "shop", "ownerReferences": [owner]}}));
+        merge(
+            &mut self.pod,
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "shop", "ownerReferences": [owner]}}),
+        );
         if kind == "Deployment" { self.revision("old") } else { self }
     }
 
@@ -170,12 +183,32 @@ impl Scene {
     }
 
     pub fn event(self, pod: &str, reason: &str, message: &str) -> Self {
-        self.object(&format!("apiVersion: v1, kind: Event, reason: {reason}, message: '{message}', lastTimestamp: '{NOW}'"))
-            .with(&format!("metadata: {{name: {pod}.{reason}, namespace: shop}}"))
-            .with(&format!("involvedObject: {{kind: Pod, namespace: shop, name: {pod}}}"))
+        self.object(&format!(
+            "apiVersion: v1, kind: Event, reason: {reason}, message: '{message}', lastTimestamp: '{NOW}'"
+        ))
+        .with(&format!("metadata: {{name: {pod}.{reason}, namespace: shop}}"))
+        .with(&format!("involvedObject: {{kind: Pod, namespace: shop, name: {pod}}}"))
     }
 
-    pub fn dump(&self) -> String {
+    /// The newest object, as YAML.
+    pub fn manifest(&self) -> String {
+        serde_saphyr::to_string(self.objects.last().unwrap()).unwrap()
+    }
+
+    pub fn snapshot_at(&self, minutes_later: i64) -> Snapshot {
+        let mut snapshot = self.snapshot();
+        snapshot.header.taken_at = minutes_ago(-minutes_later);
+        snapshot
+    }
+
+    /// A database that holds this scene as its one scan.
+    pub async fn stored(&self) -> Ledger {
+        let ledger = Ledger::new().await;
+        ledger.ingest(self.snapshot()).await;
+        ledger
+    }
+
+    fn dump(&self) -> String {
         self.objects.iter().map(|object| format!("{object}\n")).collect()
     }
 
@@ -220,7 +253,7 @@ impl Scene {
         assert_eq!(found, [(rule, severity)], "{findings:#?}");
         let finding = findings.remove(0);
         let text = format!("{} {} {}", finding.message, finding.fix, finding.detail.evidence.join(" "));
-        
+
         phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "{phrase:?} is not in: {text}"));
         finding
     }

@@ -9,10 +9,15 @@ const TYPO: &str = "nodeSelector: {disk: sdd}";
 #[test]
 fn a_near_miss_label_is_corrected() {
     let scene = Scene::new().deployment("web", 1, TYPO).pending(1);
-    let phrases = ["nodes have `hdd` and `ssd`", "Change `disk=sdd` to `disk=ssd`", "Checked: it then fits on `a1` and `b1`"];
+    let phrases =
+        ["nodes have `hdd` and `ssd`", "Change `disk=sdd` to `disk=ssd`", "Checked: it then fits on `a1` and `b1`"];
     scene.finds("no-matching-node", Critical, &phrases);
     let key = node_affinity("{key: topology.kubernetes.io/zonne, operator: In, values: [a]}");
-    Scene::new().deployment("web", 1, &key).finds("no-matching-node", Critical, &["to `topology.kubernetes.io/zone In [a]`"]);
+    Scene::new().deployment("web", 1, &key).finds(
+        "no-matching-node",
+        Critical,
+        &["to `topology.kubernetes.io/zone In [a]`"],
+    );
 }
 
 #[test]
@@ -20,7 +25,11 @@ fn templates_are_judged_without_pods() {
     Scene::new().deployment("web", 0, TYPO).finds("no-matching-node", Warning, &["asks for no pods now"]);
     Scene::new().workload("CronJob", "backup", TYPO).finds("no-matching-node", Critical, &["next run"]);
     Scene::new().workload("DaemonSet", "agent", TYPO).finds("no-matching-node", Warning, &["runs nowhere"]);
-    Scene::new().workload("DaemonSet", "agent", "nodeSelector: {kubernetes.io/os: windows}").finds("no-matching-node", Info, &[]);
+    Scene::new().workload("DaemonSet", "agent", "nodeSelector: {kubernetes.io/os: windows}").finds(
+        "no-matching-node",
+        Info,
+        &[],
+    );
 }
 
 #[test]
@@ -29,7 +38,9 @@ fn tainted_matches_get_a_toleration_that_works() {
     let finding = scene.finds("no-matching-node", Critical, &["toleration for `dedicated=gpu:NoSchedule`"]);
     assert_eq!(describe::funnel(&finding.detail.funnel), "4 nodes, 1 after the selector, 0 after taints");
     let snippet: serde_json::Value = serde_saphyr::from_str(&finding.detail.snippets[0].text).unwrap();
-    Scene::new().deployment("web", 1, &format!("nodeSelector: {{pool: gpu}}, tolerations: {}", snippet["tolerations"])).is_quiet();
+    Scene::new()
+        .deployment("web", 1, &format!("nodeSelector: {{pool: gpu}}, tolerations: {}", snippet["tolerations"]))
+        .is_quiet();
 }
 
 #[test]
@@ -42,7 +53,11 @@ fn two_faults_get_two_edits() {
 fn tolerations_from_admission_are_not_missed() {
     let scene = Scene::new().deployment("web", 1, "nodeSelector: {pool: gpu}").running("g1");
     scene.with("spec: {tolerations: [{key: dedicated, operator: Exists}]}").is_quiet();
-    Scene::new().deployment("web", 0, "nodeSelector: {pool: gpu}, runtimeClassName: gpu").finds("no-matching-node", Info, &["Admission"]);
+    Scene::new().deployment("web", 0, "nodeSelector: {pool: gpu}, runtimeClassName: gpu").finds(
+        "no-matching-node",
+        Info,
+        &["Admission"],
+    );
 }
 
 #[test]
@@ -50,8 +65,16 @@ fn a_missing_partner_is_reported_once_at_its_root() {
     let near = |app| term("podAffinity", app, "HOST");
     let web = |scene: Scene| scene.deployment("web", 1, &near("cache")).pending(1);
     web(Scene::new()).finds("pod-affinity-unmet", Critical, &["no such pod is on any node"]);
-    web(Scene::new().deployment("cashe", 1, "").running("a1")).finds("pod-affinity-unmet", Critical, &["to `app=cashe`"]);
-    web(Scene::new().deployment("cache", 0, "")).finds("pod-affinity-unmet", Critical, &["Start `shop/Deployment/cache`"]);
+    web(Scene::new().deployment("cashe", 1, "").running("a1")).finds(
+        "pod-affinity-unmet",
+        Critical,
+        &["to `app=cashe`"],
+    );
+    web(Scene::new().deployment("cache", 0, "")).finds(
+        "pod-affinity-unmet",
+        Critical,
+        &["Start `shop/Deployment/cache`"],
+    );
     web(Scene::new().deployment("cache", 1, "").pending(0)).is_quiet();
     let root = web(Scene::new().deployment("cache", 1, TYPO).pending(1)).finds("no-matching-node", Critical, &[]);
     assert_eq!(root.subject.name, "cache");
@@ -75,7 +98,8 @@ fn a_partner_in_another_namespace_is_pointed_out_unless_it_was_not_scanned() {
 
 #[test]
 fn another_workloads_anti_affinity_is_named() {
-    let blocked = |db_spec: &str| Scene::new().workload("StatefulSet", "db", db_spec).running("a1 b1").deployment("web", 1, "");
+    let blocked =
+        |db_spec: &str| Scene::new().workload("StatefulSet", "db", db_spec).running("a1 b1").deployment("web", 1, "");
     let phrases = ["anti-affinity of `shop/StatefulSet/db` keeps out", "`shop/db-a1` on `a1`"];
     blocked(&apart("web", "ZONE")).pending(1).finds("blocked-by-anti-affinity", Critical, &phrases);
     let passing = format!("restartPolicy: Never, {}", apart("web", "ZONE"));
@@ -85,19 +109,31 @@ fn another_workloads_anti_affinity_is_named() {
 
 #[test]
 fn its_own_anti_affinity_is_narrowed_if_that_is_enough() {
-    let scene = Scene::new().deployment("db", 2, "").running("a1 b1").deployment("web", 1, &apart("db", "ZONE")).pending(1);
+    let scene =
+        Scene::new().deployment("db", 2, "").running("a1 b1").deployment("web", 1, &apart("db", "ZONE")).pending(1);
     scene.finds("blocked-by-anti-affinity", Critical, &["pods of `shop/Deployment/db`", "Narrow", "fits on `a2`"]);
 }
 
 #[test]
 fn waiting_for_room_becomes_a_finding_after_ten_minutes() {
-    let full = || Scene::new().deployment("hog", 3, &requesting("cpu: 3")).with("spec: {strategy: {type: Recreate}}").running("a1 a2 b1");
-    let web = |more: &str, minutes| full().deployment("web", 1, &format!("{}, {more}", requesting("cpu: 2"))).pending(minutes);
+    let full = || {
+        Scene::new()
+            .deployment("hog", 3, &requesting("cpu: 3"))
+            .with("spec: {strategy: {type: Recreate}}")
+            .running("a1 a2 b1")
+    };
+    let web = |more: &str, minutes| {
+        full().deployment("web", 1, &format!("{}, {more}", requesting("cpu: 2"))).pending(minutes)
+    };
     web("", 9).is_quiet();
     let phrases = ["the most is 1 cpu", "would not help; with the PriorityClass `urgent` it would", "to `1` at most"];
     web("", 10).finds("no-capacity", Critical, &phrases);
     web("priority: 5", 10).finds("no-capacity", Critical, &["Preemption at its priority (5) would make room on `a1`"]);
-    web("priority: 5, preemptionPolicy: Never", 10).finds("no-capacity", Critical, &["but it has `preemptionPolicy: Never`"]);
+    web("priority: 5, preemptionPolicy: Never", 10).finds(
+        "no-capacity",
+        Critical,
+        &["but it has `preemptionPolicy: Never`"],
+    );
     full().deployment("web", 0, &requesting("cpu: 2")).is_quiet();
 }
 
@@ -105,14 +141,19 @@ fn waiting_for_room_becomes_a_finding_after_ten_minutes() {
 fn a_pod_larger_than_any_node_is_reported_at_once() {
     let phrases = ["16Gi memory even when empty", "Neither waiting nor preemption"];
     Scene::new().deployment("web", 1, &requesting("memory: 16Gi")).pending(0).finds("no-capacity", Critical, &phrases);
-    Scene::new().deployment("web", 0, &requesting("example.com/gpu: 1")).finds("no-capacity", Warning, &["none has any"]);
+    Scene::new().deployment("web", 0, &requesting("example.com/gpu: 1")).finds(
+        "no-capacity",
+        Warning,
+        &["none has any"],
+    );
 }
 
 #[test]
 fn a_daemon_pod_is_judged_for_its_own_node() {
     let for_a1 = "spec: {affinity: {nodeAffinity: {required: {nodeSelectorTerms: \
                   [{matchFields: [{key: metadata.name, operator: In, values: [a1]}]}]}}}}";
-    let agent = |scene: Scene| scene.workload("DaemonSet", "agent", HOST_PORT).running("a2 b1").pending(30).with(for_a1);
+    let agent =
+        |scene: Scene| scene.workload("DaemonSet", "agent", HOST_PORT).running("a2 b1").pending(30).with(for_a1);
     agent(Scene::new()).is_quiet();
     agent(Scene::new().deployment("proxy", 1, HOST_PORT).with("spec: {strategy: {type: Recreate}}").running("a1"))
         .finds("no-capacity", Critical, &["host port 80/TCP", "`shop/proxy-a1`"]);
@@ -129,18 +170,31 @@ fn a_missing_claim_and_a_volume_out_of_reach() {
 
 #[test]
 fn running_pods_that_could_not_return_are_stranded() {
-    Scene::new().deployment("web", 1, "nodeSelector: {disk: nvme}").running("a1").finds("stranded", Warning, &["It runs on `a1`"]);
-    Scene::new().deployment("web", 1, &term("podAffinity", "cache", "HOST")).running("a1").finds("stranded", Warning, &[]);
+    Scene::new().deployment("web", 1, "nodeSelector: {disk: nvme}").running("a1").finds(
+        "stranded",
+        Warning,
+        &["It runs on `a1`"],
+    );
+    Scene::new().deployment("web", 1, &term("podAffinity", "cache", "HOST")).running("a1").finds(
+        "stranded",
+        Warning,
+        &[],
+    );
     Scene::new().deployment("web", 1, "nodeSelector: {disk: hdd}").running("a1").is_quiet();
-    let only_a2 = |change| Scene::new().changing("a2", change).deployment("web", 1, "nodeSelector: {disk: hdd}").running("a2");
+    let only_a2 =
+        |change| Scene::new().changing("a2", change).deployment("web", 1, "nodeSelector: {disk: hdd}").running("a2");
     only_a2("spec: {taints: [{key: node.kubernetes.io/disk-pressure, effect: NoSchedule}]}").is_quiet();
     only_a2("spec: {unschedulable: true}").finds("stranded", Info, &["Uncordon `a2`"]);
 }
 
 #[test]
 fn a_stateful_replica_is_stranded_by_its_own_volume() {
-    let scene = Scene::new().claim("data-db-0", "metadata: {labels: {ZONE: a}}").claim("data-db-1", "metadata: {labels: {ZONE: c}}");
-    let db = scene.workload("StatefulSet", "db", "").with("spec: {replicas: 2, volumeClaimTemplates: [{metadata: {name: data}}]}");
+    let scene = Scene::new()
+        .claim("data-db-0", "metadata: {labels: {ZONE: a}}")
+        .claim("data-db-1", "metadata: {labels: {ZONE: c}}");
+    let db = scene
+        .workload("StatefulSet", "db", "")
+        .with("spec: {replicas: 2, volumeClaimTemplates: [{metadata: {name: data}}]}");
     db.running("a1 g1").finds("stranded", Warning, &["`data-db-1`", "dedicated=gpu"]);
 }
 
@@ -159,7 +213,11 @@ fn a_pinned_template_is_critical_if_the_kubelet_would_refuse_it() {
 
 #[test]
 fn an_unknown_priority_class() {
-    Scene::new().deployment("web", 1, "priorityClassName: urgnet").finds("missing-priority-class", Critical, &["to `urgent`"]);
+    Scene::new().deployment("web", 1, "priorityClassName: urgnet").finds(
+        "missing-priority-class",
+        Critical,
+        &["to `urgent`"],
+    );
     Scene::new().deployment("web", 1, "priorityClassName: system-node-critical").is_quiet();
 }
 
@@ -167,10 +225,18 @@ fn an_unknown_priority_class() {
 fn rules_that_do_nothing() {
     let web = |spec: &str| Scene::new().deployment("cache", 0, "").deployment("web", 1, spec);
     web(&apart("web", "kubernetes.io/hostnmae")).finds("ineffective-rule", Warning, &["`kubernetes.io/hostname`"]);
-    let likes = |disk| format!("affinity: {{nodeAffinity: {{preferred: [{{weight: 1, preference: {{matchExpressions: [{{key: disk, operator: In, values: [{disk}]}}]}}}}]}}}}");
+    let likes = |disk| {
+        format!(
+            "affinity: {{nodeAffinity: {{preferred: [{{weight: 1, preference: {{matchExpressions: [{{key: disk, operator: In, values: [{disk}]}}]}}}}]}}}}"
+        )
+    };
     web(&likes("ssdd")).finds("ineffective-rule", Info, &["to `disk In [ssd]`"]);
     web(&likes("ssd")).is_quiet();
-    let near = |app| format!("affinity: {{podAffinity: {{preferred: [{{weight: 1, podAffinityTerm: {{topologyKey: HOST, labelSelector: {{matchLabels: {{app: {app}}}}}}}}}]}}}}");
+    let near = |app| {
+        format!(
+            "affinity: {{podAffinity: {{preferred: [{{weight: 1, podAffinityTerm: {{topologyKey: HOST, labelSelector: {{matchLabels: {{app: {app}}}}}}}}}]}}}}"
+        )
+    };
     web(&near("queue")).finds("ineffective-rule", Info, &["no pods `app=queue`"]);
     web(&near("cache")).is_quiet();
     web(&near("web")).is_quiet();
@@ -178,8 +244,16 @@ fn rules_that_do_nothing() {
 
 #[test]
 fn other_deciders_lower_the_severity() {
-    Scene::new().deployment("web", 1, &format!("{TYPO}, schedulerName: volcano")).pending(1).finds("no-matching-node", Warning, &["`volcano`"]);
-    Scene::new().deployment("web", 1, &format!("{TYPO}, schedulingGates: [{{name: quota}}]")).pending(60).finds("no-matching-node", Info, &["`quota`"]);
+    Scene::new().deployment("web", 1, &format!("{TYPO}, schedulerName: volcano")).pending(1).finds(
+        "no-matching-node",
+        Warning,
+        &["`volcano`"],
+    );
+    Scene::new().deployment("web", 1, &format!("{TYPO}, schedulingGates: [{{name: quota}}]")).pending(60).finds(
+        "no-matching-node",
+        Info,
+        &["`quota`"],
+    );
 }
 
 #[test]

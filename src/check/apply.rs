@@ -1,0 +1,119 @@
+//! Changes a snapshot as `kubectl apply` would change the cluster, before any controller has acted.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use super::Subject;
+use crate::{
+    analysis::ownership,
+    collect::manifests::Location,
+    model::{Controller, Object, Pod, Snapshot, WorkloadRef, kind},
+};
+
+/// A bare pod becomes a workload with a template, since it too is yet to be admitted.
+/// `None` for what a controller made, as a dump holds it.
+pub fn as_applied(object: Object) -> Option<Object> {
+    match object {
+        Object::Pod(pod) => pod.owner.is_none().then(|| Object::Controller(Box::new(as_controller(*pod)))),
+        Object::Controller(ref controller) => ownership::is_workload(controller).then_some(object),
+        other => Some(other),
+    }
+}
+
+fn as_controller(mut pod: Pod) -> Controller {
+    Arc::make_mut(&mut pod.template).spec.node_name = pod.node;
+    Controller {
+        id: WorkloadRef::new(&pod.namespace, kind::POD, &pod.name),
+        replicas: Some(1),
+        template: Some(pod.template),
+        ..Controller::default()
+    }
+}
+
+/// Returns the workloads that these objects change.
+pub(super) fn all(snapshot: &mut Snapshot, objects: Vec<(Location, Object)>) -> BTreeMap<WorkloadRef, Subject> {
+    let mut subjects = BTreeMap::new();
+    for (location, object) in objects {
+        match object {
+            Object::Controller(mut controller) => {
+                inherit(snapshot, &mut controller);
+                subjects.insert(controller.id.clone(), Subject { location, is_replaced: true });
+                put(&mut snapshot.controllers, *controller, |a, b| a.id == b.id);
+            }
+            Object::Hpa(hpa) => {
+                let target = WorkloadRef::new(&hpa.namespace, &hpa.target.kind, &hpa.target.name);
+                subjects.entry(target).or_insert(Subject { location, is_replaced: false });
+                put(&mut snapshot.hpas, hpa, |a, b| (&a.namespace, &a.name) == (&b.namespace, &b.name));
+            }
+            Object::Vpa(vpa) => put(&mut snapshot.vpas, vpa, |a, b| (&a.namespace, &a.name) == (&b.namespace, &b.name)),
+            Object::LimitRange(range) => {
+                put(&mut snapshot.limit_ranges, *range, |a, b| (&a.namespace, &a.name) == (&b.namespace, &b.name));
+            }
+            Object::PriorityClass(class) => put(&mut snapshot.priority_classes, class, |a, b| a.name == b.name),
+            Object::NodePool(pool) => put(&mut snapshot.node_pools, *pool, |a, b| a.name == b.name),
+            Object::Namespace(mut namespace) => {
+                namespace.labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.name.clone());
+                match snapshot.namespaces.iter_mut().find(|own| own.name == namespace.name) {
+                    Some(existing) => existing.labels.extend(namespace.labels),
+                    None => snapshot.namespaces.push(namespace),
+                }
+            }
+            // A claim that exists keeps its volume, which its manifest does not name.
+            Object::Claim(claim)
+                if !snapshot
+                    .claims
+                    .iter()
+                    .any(|own| (&own.namespace, &own.name) == (&claim.namespace, &claim.name)) =>
+            {
+                snapshot.claims.push(claim);
+            }
+            Object::Volume(volume) => put(&mut snapshot.volumes, volume, |a, b| a.name == b.name),
+            _ => {}
+        }
+    }
+    // Waiting pods give way to the new template. Placed ones stay: the rollout must get past them.
+    snapshot.pods.retain(|pod| pod.node.is_some() || !subjects.get(&pod.workload).is_some_and(|own| own.is_replaced));
+    subjects
+}
+
+fn put<T>(all: &mut Vec<T>, new: T, is_same: impl Fn(&T, &T) -> bool) {
+    match all.iter_mut().find(|old| is_same(old, &new)) {
+        Some(old) => *old = new,
+        None => all.push(new),
+    }
+}
+
+/// Keeps what the cluster, and not the manifest, gave the workload that this one replaces.
+fn inherit(snapshot: &Snapshot, new: &mut Controller) {
+    let Some(old) = snapshot.controllers.iter().find(|old| old.id == new.id) else { return };
+    let id = &old.id;
+    let has_hpa = snapshot
+        .hpas
+        .iter()
+        .any(|hpa| (&hpa.namespace, &hpa.target.kind, &hpa.target.name) == (&id.namespace, &id.kind, &id.name));
+    // A manifest under an HPA leaves `replicas` out, which reads as 1.
+    if has_hpa && new.replicas == Some(1) {
+        new.replicas = old.replicas;
+    }
+    let newest = snapshot.pods.iter().filter(|pod| *pod.workload == *id).max_by_key(|pod| pod.created);
+    if let (Some(pod), Some(old), Some(new)) = (newest, &old.template, &mut new.template) {
+        let injected = pod.spec().tolerations.iter().filter(|own| !old.spec.tolerations.contains(own));
+        Arc::make_mut(new).spec.tolerations.extend(injected.cloned());
+    }
+}
+
+/// These workloads without their pods, beside what sets their defaults.
+pub fn templates_alone(snapshot: &Snapshot, workloads: &HashSet<WorkloadRef>) -> Snapshot {
+    Snapshot {
+        header: snapshot.header.clone(),
+        controllers: snapshot.controllers.iter().filter(|own| workloads.contains(&own.id)).cloned().collect(),
+        limit_ranges: snapshot.limit_ranges.clone(),
+        priority_classes: snapshot.priority_classes.clone(),
+        namespaces: snapshot.namespaces.clone(),
+        hpas: snapshot.hpas.clone(),
+        vpas: snapshot.vpas.clone(),
+        ..Snapshot::default()
+    }
+}

@@ -1,0 +1,56 @@
+//! What `podledger check` prints.
+
+use serde_json::json;
+use strum::VariantArray;
+
+use super::Outcome;
+use crate::{
+    model::{Severity, text},
+    report::placement::Lines,
+};
+
+/// Each finding opens with `file:line: severity:`, as editors and CI logs expect of a compiler.
+pub fn text(outcome: &Outcome) -> String {
+    let mut lines = Lines::default();
+    for (location, finding) in &outcome.findings {
+        let container = finding.container.as_ref().map(|name| format!(", container {name}")).unwrap_or_default();
+        lines.add(0, format!("{location}: {}: {} in {}{container}", finding.severity, finding.rule, finding.subject));
+        lines.finding(finding);
+        lines.gap();
+    }
+    let count = |severity: &Severity| outcome.findings.iter().filter(|(_, own)| own.severity == *severity).count();
+    let counts = Severity::VARIANTS.iter().rev().map(|severity| (count(severity), severity.into()));
+    let counts = counts.chain([(outcome.suppressed, "suppressed")]).filter(|(count, _)| *count > 0);
+    let found = text::list(counts.map(|(count, name)| format!("{count} {name}")), usize::MAX);
+    let found = if found.is_empty() { "no findings" } else { &found };
+    lines.add(0, format!("Checked {}: {found}.", text::count(outcome.workloads, "workload")));
+    lines.into_string()
+}
+
+/// The rows have the fields of `report findings`, with the file and the line.
+pub fn json(outcome: &Outcome) -> String {
+    let rows = outcome.findings.iter().map(|(location, finding)| {
+        json!({
+            "file": location.file,
+            "line": location.line,
+            "rule": finding.rule,
+            "severity": finding.severity,
+            "namespace": finding.subject.namespace,
+            "kind": finding.subject.kind,
+            "name": finding.subject.name,
+            "container": finding.container,
+            "message": finding.message,
+            "fix": finding.fix,
+            "evidence": finding.detail.evidence,
+            "funnel": finding.detail.funnel,
+            "snippets": finding.detail.snippets,
+        })
+    });
+    let whole = json!({
+        "workloads": outcome.workloads,
+        "suppressed": outcome.suppressed,
+        "not_evaluated": outcome.not_evaluated,
+        "rows": rows.collect::<Vec<_>>(),
+    });
+    format!("{whole:#}\n")
+}
