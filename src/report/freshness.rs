@@ -1,5 +1,7 @@
 //! How far a cluster's data can be trusted: its age, and what its newest scan could not see or judge.
 
+use std::collections::HashSet;
+
 use chrono::TimeDelta;
 
 use crate::{
@@ -18,6 +20,7 @@ pub struct Freshness {
     pub unseen: Vec<String>,
     /// The rules that lacked their input, a sentence for each reason.
     pub unjudged: Vec<String>,
+    pub unjudged_rules: usize,
 }
 
 impl Freshness {
@@ -36,6 +39,7 @@ impl Freshness {
             is_sample,
             unseen: cluster.coverage.sentences(),
             unjudged: unjudged(&cluster.not_evaluated),
+            unjudged_rules: cluster.not_evaluated.iter().map(|own| &own.rule).collect::<HashSet<_>>().len(),
         }
     }
 

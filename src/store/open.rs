@@ -95,6 +95,10 @@ enum Contents {
 }
 
 async fn inspect(path: &Path, options: &SqliteConnectOptions, purpose: Purpose) -> Result<i64> {
+    // SQLite takes a file of one byte for an empty one, and would write over it.
+    if path.metadata().is_ok_and(|file| file.len() == 1) {
+        return Err(Error::Foreign(path.to_owned()));
+    }
     let mut contents = contents_of(&options.clone().read_only(true), purpose).await;
     if contents.as_ref().is_err_and(|error| result_code(error) == Some(SQLITE_READONLY)) {
         // A process was killed while it created the file, and its journal must be rolled back.

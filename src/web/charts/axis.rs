@@ -39,13 +39,13 @@ impl Unit {
     }
 }
 
-/// At most seven round times between the two, with their labels.
+/// At most eight round times between the two, with their labels.
 pub(super) fn time_ticks(since: Time, until: Time) -> Vec<(Time, String)> {
     const DAY: i64 = 86_400;
     const STEPS: [i64; 13] =
         [60, 300, 600, 1800, 3600, 7200, 14_400, 43_200, DAY, 2 * DAY, 7 * DAY, 14 * DAY, 30 * DAY];
     let span = (until - since).num_seconds();
-    let step = STEPS.into_iter().find(|step| span <= 7 * step).unwrap_or((span / (7 * DAY) + 1) * DAY);
+    let step = STEPS.into_iter().find(|step| span <= 8 * step).unwrap_or((span / (7 * DAY) + 1) * DAY);
     let label = |time: Time| match time.timestamp() % DAY {
         _ if span > 365 * DAY => time.format("%b %Y").to_string(),
         0 => time.format("%b %-d").to_string(),

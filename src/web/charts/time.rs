@@ -152,10 +152,7 @@ impl TimeChart {
             description: self.description(peak),
             is_small: self.is_small,
             y_ticks: ticks.iter().map(|tick| (y(*tick), self.unit.format(*tick))).collect(),
-            x_ticks: axis::time_ticks(self.since, self.until)
-                .into_iter()
-                .map(|(time, label)| (self.x(time), label))
-                .collect(),
+            x_ticks: self.x_ticks(),
             gaps: self.gaps.iter().map(no_data).collect(),
             columns: blocks.into_iter().map(column).collect(),
             lines: runs().filter(|(_, run)| run.len() > 1).map(|(tone, run)| (tone, path(run))).collect(),
@@ -174,6 +171,17 @@ impl TimeChart {
         Percent::of((time - self.since).as_seconds_f64(), (self.until - self.since).as_seconds_f64())
     }
 
+    /// A date goes under the middle of its day's column, where it cannot be taken for its neighbour's.
+    fn x_ticks(&self) -> Vec<(Percent, String)> {
+        let shift = if self.has_columns() && self.step.num_days() == 1 { self.step / 2 } else { TimeDelta::zero() };
+        let ticks = axis::time_ticks(self.since - shift, self.until - shift).into_iter();
+        ticks.map(|(time, label)| (self.x(time + shift), label)).collect()
+    }
+
+    fn has_columns(&self) -> bool {
+        self.series.iter().any(|series| !series.is_line)
+    }
+
     /// The chart's whole height between two times.
     fn span(&self, since: Time, until: Time, text: String) -> Area {
         let x = self.x(since);
@@ -181,9 +189,11 @@ impl TimeChart {
     }
 
     /// A line is broken where data is missing, since joining it would invent values.
-    fn runs<'a>(&self, series: &'a Series) -> impl Iterator<Item = (Tone, &'a [(Time, f64)])> + use<'a> {
-        let longest = self.step * 2;
-        series.points.chunk_by(move |a, b| b.0 - a.0 <= longest).map(|run| (series.tone, run))
+    fn runs<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (Tone, &'a [(Time, f64)])> {
+        let is_joined = |from: Time, to: Time| {
+            to - from <= self.step * 2 && !self.gaps.iter().any(|(since, until)| from <= *since && *until <= to)
+        };
+        series.points.chunk_by(move |a, b| is_joined(a.0, b.0)).map(|run| (series.tone, run))
     }
 
     /// Marks too close to tell apart become one, with their count.
@@ -208,8 +218,7 @@ impl TimeChart {
                 _ = write!(text, "\n{}: {}", series.label, self.unit.format(*value));
             }
         }
-        let has_columns = self.series.iter().any(|series| !series.is_line);
-        let before = if has_columns { TimeDelta::zero() } else { self.step / 2 };
+        let before = if self.has_columns() { TimeDelta::zero() } else { self.step / 2 };
         texts.into_iter().map(|(time, text)| self.span(time - before, time - before + self.step, text)).collect()
     }
 

@@ -9,6 +9,7 @@ use crate::{
         Scope,
         findings::{self, Counts},
         qos,
+        stability::totals::{self, Subject},
     },
     web::{Html, Link, Page, Params, Result, Table, Visit, filters},
 };
@@ -64,7 +65,7 @@ async fn compare(visit: &mut Visit) -> Result<Vec<ClusterLine>> {
             freshness: Freshness::of(cluster, visit.state.config.stale_after(), visit.now),
             pods: qos::totals(&mut visit.db, &scope).await?.values().map(|share| share.pods).sum(),
             counts: findings::counts(&mut visit.db, &scope, None).await?,
-            incidents: String::new(),
+            incidents: totals::by_cause(&mut visit.db, &scope, Subject::All).await?.headline(),
         });
     }
     Ok(lines)

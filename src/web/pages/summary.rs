@@ -5,7 +5,7 @@ use askama::Template;
 use super::{qos::Trend, sizing, stability};
 use crate::{
     model::Time,
-    rules::Family,
+    rules::{self, Family, NotEvaluated},
     store::{
         findings::{self, Change, ChangeCounts, Counts},
         listing::Selection,
@@ -38,6 +38,7 @@ struct Summary {
     stability: Html,
     sizing: Html,
     placement: Counts,
+    placement_is_judged: bool,
     findings_trend: Html,
     qos_trend: Html,
 }
@@ -54,6 +55,8 @@ pub async fn load(visit: &mut Visit) -> Result<Html> {
         .line("Placement", Tone::Blue, trend.of(|point| point.placement_findings))
         .line("Stability", Tone::Red, trend.of(|point| point.stability_findings))
         .line("Sizing", Tone::Green, trend.of(|point| point.sizing_findings));
+    let is_placement =
+        |own: &NotEvaluated| rules::by_id(&own.rule).is_some_and(|rule| rule.family == Family::Placement);
     let summary = Summary {
         period: visit.period_words(),
         is_trusted: visit.freshness().is_trusted(),
@@ -67,6 +70,7 @@ pub async fn load(visit: &mut Visit) -> Result<Html> {
         stability: stability::summary_card(visit).await?,
         sizing: sizing::summary_card(visit).await?,
         placement: findings::counts(&mut visit.db, &scope, Some(Family::Placement)).await?,
+        placement_is_judged: !visit.cluster.not_evaluated.iter().any(is_placement),
         findings_trend: findings_trend.html()?,
         qos_trend: trend.pods_by_class().html()?,
         links,
