@@ -1,0 +1,5 @@
+//! Advice from a real Prometheus, and its patches on a real API server.
+
+mod patches;
+mod prometheus;
+mod server;
