@@ -161,7 +161,7 @@ impl Cause {
                  use, and reserve more for the system. A container that died of it is listed as an OOM kill."
             }
             Self::Rejected => {
-                "The kubelet refused the pod, which never ran. That happens to pods that set `nodeName` and so \
+                "The kubelet refused to admit the pod; nothing was evicted. That happens to pods that set `nodeName` and so \
                  skip the scheduler, and on nodes under pressure."
             }
         }

@@ -5,13 +5,16 @@ use chrono::{DurationRound, TimeDelta};
 pub use crate::{analysis::incidents::periods::Span, store::stability::totals::Subject};
 use crate::{
     analysis::incidents::{onset, periods::Observation},
-    model::{Time, WorkloadRef, incident::Tally, text},
+    model::{Coverage, Input, Time, WorkloadRef, incident::Tally, text},
     store::{
-        Db, Result, Scope, revisions,
+        Db, Result, Scope,
+        clusters::ClusterRow,
+        listing::Listing,
+        revisions,
         stability::{
             incidents,
             looks::{self, Starts},
-            totals,
+            queues, totals,
         },
     },
 };
@@ -81,6 +84,45 @@ impl Period {
         let margin = ((scope.until - first) / 20).max(TimeDelta::minutes(5));
         Ok(scope.during(scope.since.max(first.min(scope.until) - margin), scope.until))
     }
+}
+
+/// What a reader of this listing's bare rows should be told: the headline, and what the rows may lack.
+pub async fn notes(db: &mut Db, listing: &Listing, cluster: &ClusterRow, scope: &Scope) -> Result<Vec<String>> {
+    if listing.name == incidents::INCIDENTS.name {
+        let observation = looks::observation(db, scope).await?;
+        let gaps = observation.gaps(Span { from: scope.since, until: scope.until });
+        let headline = totals::by_cause(db, scope, Subject::All).await?.headline();
+        Ok([vec![format!("{headline}.")], caveats(db, scope, &observation, &gaps).await?].concat())
+    } else if listing.name == queues::EVICTION_ORDER.name {
+        let (pods, unmeasured) = queues::pod_counts(db, cluster.id).await?;
+        Ok(forecast_caveats(&cluster.coverage, pods, unmeasured))
+    } else {
+        Ok(Vec::new())
+    }
+}
+
+/// Why an order of this many pods, some of them running without a reading, may not be the kubelet's.
+pub fn forecast_caveats(coverage: &Coverage, pods: i64, unmeasured: i64) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if unmeasured > 0 {
+        let extent = match coverage.gaps.iter().any(|gap| gap.input == Input::PodMetrics && gap.namespace.is_none()) {
+            true => "The scan has no usage data, so this order is".to_owned(),
+            false => format!(
+                "There is no usage reading for {unmeasured} of {}, so the order is in part",
+                text::count(pods, "pod")
+            ),
+        };
+        caveats.push(format!(
+            "{extent} an estimate from requests, limits and priority: first pods that request no memory, then those \
+             whose limit lets them exceed their request."
+        ));
+    }
+    if !coverage.namespaces.is_empty() {
+        caveats.push(
+            "Only the scanned namespaces are ranked and summed; other pods on these nodes are not known.".to_owned(),
+        );
+    }
+    caveats
 }
 
 pub async fn worst_nodes(db: &mut Db, scope: &Scope) -> Result<Vec<(String, Tally, Time)>> {

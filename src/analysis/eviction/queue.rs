@@ -52,12 +52,12 @@ impl Standing {
 
     pub fn reason(self) -> &'static str {
         match self {
-            Self::NoStats => "No container runs, so it has no stats",
+            Self::NoStats => "No stats: no container runs",
             Self::OverRequest => "Over its request",
-            Self::NoRequest => "Estimate: any use exceeds a request of nothing",
-            Self::MayExceed => "Estimate: free to exceed its request",
+            Self::NoRequest => "Estimate: over, as it requests nothing",
+            Self::MayExceed => "Estimate: may be over its request",
             Self::WithinRequest => "Within its request",
-            Self::CannotExceed => "Estimate: its limit holds it to its request",
+            Self::CannotExceed => "Estimate: limited to its request",
             Self::Static => "Exempt: a static pod",
             Self::Critical => "Exempt: a critical pod",
         }

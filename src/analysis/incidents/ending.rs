@@ -63,6 +63,12 @@ impl<'a> Ending<'a> {
         let carried_out =
             |mark: &Mark| stops(dossier).any(|stop| stop + SKEW >= mark.time && stop - mark.time <= STOPPING);
         marks.retain(|mark| mark.record != Record::Intent || carried_out(mark));
+        if marks
+            .iter()
+            .any(|mark| mark.cause != messages::UNEXPLAINED && messages::is_by_kubelet(mark.cause, &mark.reason))
+        {
+            marks.retain(|mark| mark.cause != messages::UNEXPLAINED);
+        }
         // A later drain rewrites the condition's reason and leaves its time, so the kubelet wins a tie.
         let first = marks.iter().min_by_key(|mark| (mark.time, !messages::is_by_kubelet(mark.cause, &mark.reason)))?;
         let cause = first.cause;

@@ -52,7 +52,13 @@ pub fn gather<'a>(snapshot: &'a Snapshot) -> BTreeMap<PodKey, Sources<'a>> {
         }
     }
     let bearers = |namespace: &'a str, name: &'a str| by_name.get(&(namespace, name)).into_iter().flatten().copied();
-    for (key, event) in events {
+    for (mut key, event) in events {
+        // A kubelet knows a static pod by another uid than that of its mirror in the API.
+        if let Some(mirror) = bearers(&event.object.namespace, &event.object.name)
+            .find(|pod| pod.is_static && existed_at(pod, event.last_seen))
+        {
+            key = key_of(mirror);
+        }
         if key.lacks_uid() {
             for pod in bearers(&event.object.namespace, &event.object.name) {
                 let times = [event.first_seen, event.last_seen].into_iter().filter(|time| existed_at(pod, *time));

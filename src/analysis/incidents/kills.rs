@@ -47,6 +47,9 @@ impl ContainerRecord<'_> {
             lasted.unwrap_or_default()
         )];
         evidence.extend(order.map(|order| format!("Event `Killing`: {}", order.message)));
+        if run.number > 0 && !run.number_unsure {
+            evidence.push(format!("The container had restarted {} before.", text::count(run.number, "time")));
+        }
         if cause == Cause::OomKilled {
             evidence.push(match run.setup.memory_limit {
                 Some(limit) if run.setup.limit_is_pod_level => format!("The pod-level memory limit was {limit}."),

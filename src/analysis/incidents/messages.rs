@@ -22,6 +22,9 @@ const REFUSALS: [&str; 14] = [
     "InvalidNodeInfo",
 ];
 
+/// An eviction in words that are not known here is kept, but not counted under a guess.
+pub const UNEXPLAINED: Cause = Cause::KilledUnknown;
+
 /// How much of a message is kept. The longest real ones list a few containers.
 const MESSAGE_CHARS: usize = 1000;
 
@@ -35,7 +38,7 @@ pub fn of_event(event: &Event) -> Option<(Record, Cause)> {
         "Evicted" if !event.warning || event.source.contains("karpenter") => {
             of_kubelet(&event.message).unwrap_or(Cause::EvictedApi)
         }
-        "Evicted" => of_kubelet(&event.message)?,
+        "Evicted" => of_kubelet(&event.message).unwrap_or(UNEXPLAINED),
         "Preempted" | "Preempting" => Cause::Preempted,
         "TaintManagerEviction" | "DeviceTaintManagerEviction" if event.message.contains("Marking for deletion") => {
             Cause::EvictedTaint
@@ -67,7 +70,8 @@ pub fn of_status(status: &PodStatus) -> Option<Cause> {
         "Preempting" => Some(Cause::Preempted),
         "Shutdown" => Some(Cause::NodeShutdown),
         "NodeLost" => Some(Cause::NodeLost),
-        "Evicted" | "Terminated" => of_kubelet(message),
+        "Evicted" => of_kubelet(message).or(Some(UNEXPLAINED)),
+        "Terminated" => of_kubelet(message),
         reason => is_refusal(reason).then_some(Cause::Rejected),
     }
 }
@@ -107,11 +111,14 @@ fn is_refusal(reason: &str) -> bool {
 }
 
 fn of_kubelet(message: &str) -> Option<Cause> {
-    const PHRASES: [(&str, Cause); 11] = [
+    const PHRASES: [(&str, Cause); 14] = [
         ("The node had condition", Cause::Rejected),
         ("low on resource: memory", Cause::EvictedMemory),
         ("low on resource: ephemeral-storage", Cause::EvictedDisk),
         ("low on resource: inodes", Cause::EvictedDisk),
+        ("low on resource: nodefs", Cause::EvictedDisk),
+        ("low on resource: imagefs", Cause::EvictedDisk),
+        ("low on resource: [", Cause::Rejected),
         ("low on resource: pids", Cause::EvictedPids),
         ("Usage of EmptyDir volume", Cause::EvictedStorageLimit),
         ("ephemeral local storage usage exceeds", Cause::EvictedStorageLimit),

@@ -129,6 +129,13 @@ fn a_probe_explains_the_runs_that_its_event_covers() {
 }
 
 #[test]
+fn the_events_of_a_static_pod_reach_its_mirror() {
+    let mirror = |is_static| Pod { is_static, uid: "mirror".into(), ..restarted(1, "Error", 137, 100) };
+    assert_eq!(causes_in(mirror(true), [event("Killing", PROBE, 120)]), [ProbeKilled]);
+    assert_eq!(causes_in(mirror(false), [event("Killing", PROBE, 120)]), [KilledUnknown]);
+}
+
+#[test]
 fn the_kill_that_follows_a_stop_is_no_incident() {
     let killed = || pod(0, ContainerState::Terminated(end("Error", 137, 100)), None);
     assert_eq!(causes_in(Pod { deleted: Some(at(120)), ..killed() }, []), []);
@@ -157,6 +164,7 @@ fn statuses_give_their_cause() {
         ("Evicted", "The node was low on resource: pids. ", EvictedPids),
         ("Evicted", "Container app exceeded its local ephemeral storage limit \"1Gi\". ", EvictedStorageLimit),
         ("Terminated", "Pod was terminated in response to imminent node shutdown.", NodeShutdown),
+        ("Evicted", "In words that no kubelet has used yet", KilledUnknown),
         ("Preempting", "Preempted in order to admit critical pod", Preempted),
     ];
     for (reason, message, cause) in cases {

@@ -101,7 +101,7 @@ fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all:
     };
     let is_pressed =
         |own: &Exposure| own.queue.node.is_some_and(|node| node.pressure.iter().any(|own| own == "MemoryPressure"));
-    let replicas = format!("{} of its {} so exposed.", all.len(), text::count(workload.live_pods().count(), "pod"));
+    let replicas = format!("This holds for {} of its {}.", all.len(), text::count(workload.live_pods().count(), "pod"));
     Some(
         RULE.finding(workload.id, message, format!("{fix} A higher limit or priority does not put it behind them."))
             .with_severity(if all.iter().any(is_pressed) { Severity::Critical } else { RULE.severity })

@@ -1,5 +1,7 @@
 //! A container that keeps being OOM-killed.
 
+use chrono::TimeDelta;
+
 use super::remedies;
 use crate::{
     analysis::{
@@ -8,7 +10,7 @@ use crate::{
         sizing::{self, patch::Change},
     },
     model::{
-        Bytes, Container, ContainerState, Finding, MEMORY, Resources, Severity,
+        Bytes, Container, ContainerState, Finding, MEMORY, Resources, Severity, Termination, Time,
         incident::{Cause, Recent, Series},
         text,
     },
@@ -28,6 +30,9 @@ pub const RULE: Rule = Rule {
           runs out, and there a request that covers its use does help.",
     needs: &[],
 };
+
+/// After a run this long, the kubelet forgets a container's back-off.
+const STABLE: TimeDelta = TimeDelta::minutes(10);
 
 pub fn check(cluster: &Cluster, recent: &Recent, settings: &Settings, evaluation: &mut Evaluation) {
     for (id, series) in &recent.by_workload {
@@ -60,7 +65,8 @@ fn judge(
     let count = |cause| of_cause(cause).map(|own| own.count).sum::<u64>();
     let latest = of_cause(Cause::OomKilled).max_by_key(|own| own.last)?;
     let kills = count(Cause::OomKilled);
-    let looping = restarts_in_crash_loop(workload, container).filter(|restarts| *restarts >= settings.repeats);
+    let looping =
+        restarts_in_crash_loop(workload, container, cluster.now()).filter(|restarts| *restarts >= settings.repeats);
     if kills < settings.repeats.into() && looping.is_none() {
         return None;
     }
@@ -100,12 +106,20 @@ fn judge(
     )
 }
 
-/// The most restarts of a pod in which the container is backing off from an OOM kill.
-fn restarts_in_crash_loop(workload: &Workload, container: &Container) -> Option<u32> {
+/// The most restarts of a pod in which the container is in a crash loop whose last run was an OOM kill.
+fn restarts_in_crash_loop(workload: &Workload, container: &Container, now: Time) -> Option<u32> {
     let statuses = workload.live_pods().filter_map(|pod| pod.container_status(&container.name));
     let looping = statuses.filter(|status| {
-        matches!(&status.state, ContainerState::Waiting(reason) if reason == "CrashLoopBackOff")
-            && status.previous.as_ref().is_some_and(|end| end.reason == "OOMKilled")
+        let last =
+            if let ContainerState::Terminated(end) = &status.state { Some(end) } else { status.previous.as_ref() };
+        let backs_off = matches!(&status.state, ContainerState::Waiting(reason) if reason == "CrashLoopBackOff");
+        // A scan may catch it between two back-offs, and the finding must not flap.
+        let was_brief_and_recent = |end: &Termination| {
+            end.started
+                .zip(end.finished)
+                .is_some_and(|(started, ended)| ended - started < STABLE && now - ended < STABLE)
+        };
+        last.is_some_and(|end| end.reason == "OOMKilled" && (backs_off || was_brief_and_recent(end)))
     });
     looping.map(|status| status.restart_count).max()
 }

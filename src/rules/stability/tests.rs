@@ -120,6 +120,15 @@ fn one_seen_kill_is_enough_in_a_crash_loop() {
         resize: None,
     }];
     assert!(case.finding("repeated-oom").unwrap().message.ends_with("crash loop after 40 restarts."));
+
+    for (started, ended, is_loop) in [(3, 2, true), (300, 2, false), (31, 30, false)] {
+        let [started, finished] = [started, ended].map(|minutes| Some(hours_ago(0) - TimeDelta::minutes(minutes)));
+        let status = &mut case.snapshot.pods[0].status.containers[0];
+        status.state = ContainerState::Running(finished);
+        status.previous =
+            Some(Box::new(Termination { reason: "OOMKilled".into(), started, finished, ..Termination::default() }));
+        assert_eq!(case.finding("repeated-oom").is_some(), is_loop, "{started:?}");
+    }
 }
 
 #[test]

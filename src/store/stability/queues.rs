@@ -26,7 +26,7 @@ pub static EVICTION_ORDER: Listing = Listing {
         Column::data("kind", Kind::Text).facet(),
         Column::data("name", Kind::Workload).facet(),
         Column::new("pod", "Pod", Kind::Text).linking("/workloads/{namespace}/{kind}/{name}"),
-        Column::new("reason", "Why it stands here", Kind::Prose),
+        Column::new("reason", "Why here", Kind::Text),
         Column::new("priority", "Priority", Kind::Number),
         Column::new("memory_request_bytes", "Request", Kind::Bytes),
         Column::new("memory_usage_bytes", "Usage", Kind::Bytes),

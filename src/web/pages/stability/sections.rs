@@ -2,10 +2,10 @@
 
 use askama::Template;
 
-use super::{eviction, parts};
+use super::parts;
 use crate::{
     model::{Bytes, incident::Cause},
-    report::stability::{Period, Subject},
+    report::stability::{Period, Subject, forecast_caveats},
     store::{
         stability::queues::{self, NodeMemoryRow, PlaceRow},
         workloads::WorkloadRow,
@@ -86,8 +86,8 @@ pub async fn node_section(visit: &mut Visit, node: &str) -> Result<Html> {
     if let Some(memory) = queues::memory(&mut visit.db, visit.cluster.id, node).await? {
         queue = Html::of(&Queue {
             bars: memory_bars(&memory)?,
-            caveats: eviction::caveats(visit, memory.pods, memory.pods_unmeasured),
-            places: eviction::queue_table().only("node", node).page_size(120).load(visit).await?,
+            caveats: forecast_caveats(&visit.cluster.coverage, memory.pods, memory.pods_unmeasured),
+            places: Table::new(&queues::EVICTION_ORDER).only("node", node).page_size(120).load(visit).await?,
             memory,
         })?;
     }
