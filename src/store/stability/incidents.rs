@@ -59,17 +59,18 @@ pub static ROUTINE_MOVES: Listing = Listing {
 };
 
 /// A node's own incidents have no namespace, team or workload.
-const SELECT: &str = "SELECT i.*, nullif(w.namespace, '') AS namespace, iif(i.pod IS NULL, NULL, w.kind) AS kind, \
-      iif(i.pod IS NULL, NULL, w.name) AS name, iif(i.pod IS NULL, NULL, w.team) AS team, \
-      iif(cause = 'evicted-api', 'routine', 'unplanned') AS nature \
-    FROM incidents i JOIN workloads w ON w.id = i.workload_id WHERE i.cluster_id = ?";
+const SELECT: &str = "SELECT i.*, iif(cause = 'evicted-api', 'routine', 'unplanned') AS nature, \
+      (SELECT namespace FROM workloads WHERE id = workload_id AND namespace != '') AS namespace, \
+      (SELECT kind FROM workloads WHERE id = workload_id AND namespace != '') AS kind, \
+      (SELECT name FROM workloads WHERE id = workload_id AND namespace != '') AS name, \
+      (SELECT team FROM workloads WHERE id = workload_id AND namespace != '') AS team \
+    FROM incidents i WHERE i.cluster_id = ?";
 
 fn in_scope(scope: &Scope) -> Sql {
     Sql::new(SELECT, values![scope.cluster_id])
         .then("AND")
-        .join(scope.period("i.time"))
-        .then("AND")
-        .join(scope.workloads())
+        .join(scope.period("time"))
+        .join(super::of_workloads_in(scope))
 }
 
 #[derive(Clone, Debug, sqlx::FromRow)]

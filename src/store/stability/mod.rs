@@ -8,7 +8,7 @@ pub mod queues;
 pub mod totals;
 
 use super::{
-    Db, Result,
+    Db, Result, Scope,
     listing::Listing,
     sql::{Sql, values},
 };
@@ -21,6 +21,19 @@ pub static LISTINGS: &[&Listing] = &[
     &queues::NODE_MEMORY,
     &classes::PRIORITY_CLASSES,
 ];
+
+/// The condition on a row's `workload_id`, with its `AND`. Empty for a whole cluster.
+///
+/// These listings also look their workload's columns up row by row: a join would be made for each
+/// of a hundred thousand rows just to count them.
+fn of_workloads_in(scope: &Scope) -> Sql {
+    match scope.is_narrowed() {
+        true => Sql::new("AND workload_id IN (SELECT id FROM workloads w WHERE", values![])
+            .join(scope.workloads())
+            .then(")"),
+        false => Sql::default(),
+    }
+}
 
 /// Forgets a cluster's incidents from before this time, and the evidence that only they rested on.
 /// Returns how many incidents that were.

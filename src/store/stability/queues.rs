@@ -41,7 +41,10 @@ pub static EVICTION_ORDER: Listing = Listing {
 };
 
 fn places(scope: &Scope) -> Sql {
-    let select = "SELECT p.*, w.namespace, w.kind, w.name, memory_usage_bytes - p.memory_request_bytes AS memory_excess_bytes, \
+    let select = "SELECT *, memory_usage_bytes - memory_request_bytes AS memory_excess_bytes, \
+        (SELECT namespace FROM workloads WHERE id = workload_id) AS namespace, \
+        (SELECT kind FROM workloads WHERE id = workload_id) AS kind, \
+        (SELECT name FROM workloads WHERE id = workload_id) AS name, \
         iif(standing IN (?, ?), NULL, position) AS rank, standing IN (?, ?, ?) AS estimated, CASE standing";
     let [exempt, estimated] =
         [Standing::is_exempt, Standing::is_estimate].map(|holds| Standing::all().filter(move |own| holds(*own)));
@@ -49,9 +52,8 @@ fn places(scope: &Scope) -> Sql {
     for standing in Standing::all() {
         sql = sql.with("WHEN ? THEN ?", values![standing.id(), standing.reason()]);
     }
-    let from =
-        "END AS reason FROM queue_places p CROSS JOIN workloads w ON w.id = p.workload_id WHERE p.cluster_id = ? AND";
-    sql.with(from, values![scope.cluster_id]).join(scope.workloads())
+    sql.with("END AS reason FROM queue_places WHERE cluster_id = ?", values![scope.cluster_id])
+        .join(super::of_workloads_in(scope))
 }
 
 pub static NODE_MEMORY: Listing = Listing {

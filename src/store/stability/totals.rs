@@ -31,11 +31,7 @@ fn selected(scope: &Scope, subject: Subject) -> Sql {
         }
         Subject::All => Sql::new("FROM incidents WHERE cluster_id = ?", values![scope.cluster_id]),
     };
-    let sql = sql.then("AND").join(scope.period("time"));
-    match scope.is_narrowed() {
-        true => sql.then("AND workload_id IN (SELECT id FROM workloads w WHERE").join(scope.workloads()).then(")"),
-        false => sql,
-    }
+    sql.then("AND").join(scope.period("time")).join(super::of_workloads_in(scope))
 }
 
 pub async fn by_cause(db: &mut Db, scope: &Scope, subject: Subject<'_>) -> Result<Tally> {
