@@ -10,7 +10,11 @@ use chrono::TimeDelta;
 use http::{StatusCode, header};
 use prometheus_client::{
     encoding::text::encode,
-    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    metrics::{
+        counter::{ConstCounter, Counter},
+        family::Family,
+        gauge::Gauge,
+    },
     registry::Registry,
 };
 use strum::VariantArray;
@@ -18,12 +22,14 @@ use strum::VariantArray;
 use super::receive::Receiver;
 use crate::{
     clock,
-    model::{Input, Time},
+    model::{Input, Time, incident::Cause},
     rules,
     store::{
         self, Db, Scope,
         clusters::{self, ClusterRow},
-        findings, upkeep,
+        digest, findings,
+        stability::totals::{self, Subject},
+        upkeep,
     },
 };
 
@@ -63,6 +69,11 @@ const GAPS: Metric = ("scan_gaps", "Places in which the newest scan could not re
 const SKIPPED: Metric = ("scan_skipped_objects", "Malformed objects that the newest scan left out");
 const FINDINGS: Metric = ("findings", "Open findings that are not suppressed");
 const BY_RULE: Metric = ("rule_findings", "The same by rule; absent for a rule that could not be evaluated");
+const INCIDENTS_HOUR: Metric =
+    ("incidents_last_hour", "Incidents that happened in the last hour; absent if nobody looked");
+const INCIDENTS_DAY: Metric = ("incidents_last_day", "The same for the last 24 hours");
+const MAIL_FAILURES: Metric = ("mail_failures", "Recipients whom the newest weekly mail has not reached");
+const MAIL_AGE: Metric = ("last_mail_age_seconds", "Time since a mail was last accepted; absent if none ever was");
 
 /// Gauges are read from the database at each scrape, so they hold across restarts and for `scan --db`.
 #[derive(Default)]
@@ -103,7 +114,13 @@ async fn gather(receiver: &Receiver) -> store::Result<Registry> {
         add_observation(&mut gauges, &mut db, &cluster, now).await?;
         add_scan(&mut gauges, &mut db, &cluster, now).await?;
     }
+    let mail = digest::counts(&mut db).await?;
     drop(db);
+    gauges.set(MAIL_FAILURES, &[("state", "waiting")], mail.waiting);
+    gauges.set(MAIL_FAILURES, &[("state", "refused")], mail.refused);
+    if let Some(sent) = mail.last_sent {
+        gauges.set(MAIL_AGE, &[], (now - sent).num_seconds().max(0));
+    }
 
     let mut registry = Registry::with_prefix("podledger");
     for ((name, help), family) in gauges.0 {
@@ -113,6 +130,8 @@ async fn gather(receiver: &Receiver) -> store::Result<Registry> {
     registry.register("http_responses", "Responses by status code", responses);
     registry.register("pushes", "Scans and watch batches by status code; 200 is stored", pushes);
     registry.register("retention_failures", "Times that old data could not be deleted", retention_failures);
+    registry.register("mails_sent", "Mails that the mail server accepted", ConstCounter::new(mail.sent));
+    registry.register("mail_failed_attempts", "Attempts to send that failed", ConstCounter::new(mail.failed_attempts));
     Ok(registry)
 }
 
@@ -121,6 +140,18 @@ async fn add_observation(gauges: &mut Gauges, db: &mut Db, cluster: &ClusterRow,
     gauges.set(SCANNED, &[name], cluster.scanned_at.is_some());
     if let Some(watched) = upkeep::last_watched(db, cluster.id).await? {
         gauges.set(WATCH_AGE, &[name], (now - watched).num_seconds().max(0));
+    }
+    // Unlike a report's, these windows end now, so that an alert on them ends too.
+    for (metric, hours) in [(INCIDENTS_HOUR, 1), (INCIDENTS_DAY, 24)] {
+        let since = now - TimeDelta::hours(hours);
+        if cluster.heard_at < since {
+            continue;
+        }
+        let scope = Scope::new(cluster, TimeDelta::zero()).during(since, now.max(cluster.heard_at));
+        let tally = totals::by_cause(db, &scope, Subject::All).await?;
+        for cause in Cause::VARIANTS {
+            gauges.set(metric, &[name, ("cause", cause.into())], tally.of(*cause));
+        }
     }
     Ok(())
 }

@@ -3,12 +3,14 @@
 
 mod ledger;
 mod process;
+mod served;
 mod site;
 
 use std::path::{Path, PathBuf};
 
 pub use ledger::*;
 pub use process::*;
+pub use served::*;
 pub use site::*;
 
 /// A file under tests/data.

@@ -12,9 +12,9 @@ use libsqlite3_sys::SQLITE_BUSY;
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteLockingMode};
 use tempfile::TempDir;
 
-use super::{Schema, examine};
+use super::{Schema, examine, size};
 use crate::{
-    model::Time,
+    model::{Bytes, Time},
     store::{Error, Store, open},
 };
 
@@ -83,13 +83,22 @@ pub async fn restore(mut backup: impl Read, database: &Path, now: Time) -> Resul
 
 async fn check_backup(copy: &Path) -> Result<(), BackupError> {
     Err(BackupError::Unusable(match examine(copy).await {
-        Ok(Schema::Older | Schema::Current) => return Ok(()),
+        Ok(Schema::Older | Schema::Current) if is_whole(copy).await? => return Ok(()),
+        Ok(Schema::Older | Schema::Current) => "is cut short, or has other data after it".to_owned(),
         Ok(Schema::Empty) => "is empty".to_owned(),
         Err(Error::Foreign(_)) => "is not a podledger database".to_owned(),
         Err(Error::Damaged { cause, .. }) => format!("is damaged or cut short ({cause})"),
         Err(Error::Newer { .. }) => "was written by a newer podledger".to_owned(),
         Err(other) => return Err(other.into()),
     }))
+}
+
+/// SQLite fills a torn last page with zeros, and its own check does not notice.
+async fn is_whole(copy: &Path) -> Result<bool, BackupError> {
+    let mut db = open::options(copy)?.read_only(true).connect().await?;
+    let stated = size(&mut db).await?;
+    db.close().await?;
+    Ok(copy.metadata().is_ok_and(|file| Bytes::of_length(file.len()) == stated))
 }
 
 /// Every process that has a WAL database open holds a shared lock on it.

@@ -10,9 +10,9 @@ use crate::{
     config::duration,
     model::Time,
     store::{
-        Db, Result, Store, clusters, finding_life, nodes, pods,
+        Db, Result, Store, clusters, finding_life, nodes, pods, sizing,
         sql::{Sql, values},
-        trends,
+        stability, trends,
     },
 };
 
@@ -43,6 +43,7 @@ pub struct Settings {
     pub trends: Duration,
     #[serde(deserialize_with = "duration")]
     pub hourly_trends: Duration,
+    /// Daily usage. Hours become days after 14 days.
     #[serde(deserialize_with = "duration")]
     pub usage: Duration,
 }
@@ -83,11 +84,13 @@ pub async fn prune(store: &Store, settings: &Settings, cluster: &str, now: Time)
 async fn prune_cluster(db: &mut Db, settings: &Settings, id: i64, newest: Time) -> Result<()> {
     let back = |span: TimeDelta| newest.checked_sub_signed(span).unwrap_or(Time::MIN_UTC);
     let kept_since = |span: Duration| back(TimeDelta::from_std(span).unwrap_or(TimeDelta::MAX));
+    stability::prune(db, id, kept_since(settings.incidents)).await?;
+    sizing::retention::prune(db, id, newest, kept_since(settings.usage)).await?;
     finding_life::prune(db, id, kept_since(settings.findings), back(EXPIRED_FINDINGS)).await?;
     trends::prune(db, id, kept_since(settings.hourly_trends), kept_since(settings.trends)).await?;
     pods::prune(db, id, back(GONE_PODS)).await?;
     nodes::prune(db, id, back(GONE_NODES)).await?;
-    // The record of scans is what tells a quiet day from an unobserved one, so it outlasts neither history.
+    // The record of scans is what tells a quiet day from an unobserved one, so it lasts as long as either history.
     let observed_since = kept_since(settings.incidents.max(settings.trends));
     for (statement, before) in [
         ("DELETE FROM scans WHERE cluster_id = ? AND taken_at < ?", observed_since),
@@ -105,7 +108,8 @@ const REPLACED_REVISIONS: &str = "DELETE FROM revisions AS r WHERE since < ?2 \
     AND EXISTS (SELECT 1 FROM revisions WHERE workload_id = r.workload_id AND since > r.since AND since < ?2)";
 
 const UNNAMED_WORKLOADS: &str = "DELETE FROM workloads AS w WHERE cluster_id = ? AND gone_at < ? \
-    AND NOT EXISTS (SELECT 1 FROM findings WHERE workload_id = w.id)";
+    AND NOT EXISTS (SELECT 1 FROM findings WHERE workload_id = w.id) \
+    AND NOT EXISTS (SELECT 1 FROM incidents WHERE workload_id = w.id)";
 
 /// Deletes every row of a cluster.
 pub async fn forget(store: &Store, cluster_id: i64) -> Result<()> {

@@ -1,0 +1,28 @@
+{{- /* What the schema cannot say well: values that only go together. */ -}}
+{{- $values := .Values -}}
+{{- if $values.push.url -}}
+  {{- if not (or $values.push.token $values.existingSecret) -}}
+    {{- fail "push.url needs the token that the server issued for this cluster: set push.token or existingSecret" -}}
+  {{- end -}}
+  {{- if or $values.ingress.enabled $values.serviceMonitor.enabled $values.mail $values.otherClusters $values.restore -}}
+    {{- fail "with push.url no server is installed: set ingress, serviceMonitor, mail, otherClusters and restore where the server runs" -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $values.push.token $values.existingSecret -}}
+  {{- fail "set push.token or existingSecret, not both" -}}
+{{- end -}}
+{{- if has $values.cluster $values.otherClusters -}}
+  {{- fail (printf "otherClusters names this cluster itself (%s)" $values.cluster) -}}
+{{- end -}}
+{{- if and $values.ingress.enabled (not $values.ingress.host) -}}
+  {{- fail "ingress.enabled needs ingress.host" -}}
+{{- end -}}
+{{- if and (eq $values.access.mode "oidc") (not (and $values.access.oidc (include "podledger.publicUrl" .))) -}}
+  {{- fail "access.mode=oidc needs access.oidc, and publicUrl or an Ingress" -}}
+{{- end -}}
+{{- if and $values.networkPolicy.enabled (or $values.ingress.enabled $values.serviceMonitor.enabled) (not $values.networkPolicy.from) -}}
+  {{- fail "the NetworkPolicy would shut out the Ingress controller and Prometheus: list them in networkPolicy.from" -}}
+{{- end -}}
+{{- if and $values.restore (not $values.persistence.enabled) -}}
+  {{- fail "restore needs persistence.enabled" -}}
+{{- end -}}

@@ -1,0 +1,147 @@
+# docs/install.md explains the common cases. Unknown keys are refused (values.schema.json).
+
+# This cluster's name in the report. A new name starts a new history.
+cluster: default
+# Other clusters that may push to this server. Each gets a token, in the Secret's key push-token-NAME.
+otherClusters: []
+
+image:
+  repository: podledger
+  tag: "" # the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# A Secret with the keys push-token, password (in that access mode) and metrics-token (for the ServiceMonitor).
+# Without one, the chart generates them and keeps them across upgrades. Argo CD needs one.
+existingSecret: ""
+
+# Scanner-only mode: with a url, no server is installed, and this cluster reports to that one.
+push:
+  url: ""
+  token: "" # or the key push-token of existingSecret
+
+# Namespace-scoped mode: read only these namespaces, with a Role in each.
+scope:
+  namespaces: []
+  # Also read nodes, volumes and priority classes, without which placement is not judged. Needs a ClusterRole.
+  clusterObjects: false
+
+# Where people open the report, for links in mail and for OpenID Connect. By default, the Ingress's address.
+publicUrl: ""
+# To serve below a path, such as /podledger. By default, the path of publicUrl.
+basePath: ""
+
+# These sections go into the server's config file as written: see docs/configuration.md.
+access:
+  mode: password # password, oidc or none
+mail: {}
+teams: {}
+retention: {}
+# Any other key of the config file.
+config: {}
+
+# Credentials that others issue, each as {name: SECRET, key: KEY}.
+secretRefs:
+  oidcClientSecret: {}
+  smtpPassword: {}
+  prometheusToken: {}
+  prometheusPassword: {}
+
+# PEM certificates to trust besides the public ones: for the server, Prometheus, SMTP and OpenID Connect.
+caCertificates: ""
+
+prometheus:
+  url: ""
+  user: ""
+  clusterLabel: "" # NAME=VALUE, where one Prometheus holds several clusters
+  headers: {}
+
+logs:
+  format: json
+  level: info
+
+scanner:
+  schedule: "*/5 * * * *"
+  deadlineSeconds: 288
+  firstScan:
+    enabled: true
+    # Leave unset under Argo CD, which would create the Job again.
+    ttlSecondsAfterFinished: null
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 512Mi}
+  extraArgs: []
+  extraEnv: []
+
+watcher:
+  enabled: true
+  resources:
+    requests: {cpu: 20m, memory: 256Mi}
+    limits: {memory: 256Mi}
+  extraArgs: []
+  extraEnv: []
+
+server:
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 512Mi}
+  extraArgs: []
+  extraEnv: []
+
+persistence:
+  # Without it, the history ends with the pod.
+  enabled: true
+  size: 5Gi
+  storageClass: "" # the default class; SQLite needs block storage, not NFS
+  existingClaim: ""
+
+# Stops the server, and starts a pod that waits for a backup: see docs/operations.md.
+restore: false
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  # Set if TLS ends before the Ingress, or it uses a default certificate.
+  https: false
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the server besides this release's own pods: the Ingress controller and Prometheus, say.
+  from: []
+
+serviceMonitor:
+  enabled: false
+  interval: 1m
+  labels: {}
+
+# The alerts of files/alerts.yaml, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# For all pods.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# On OpenShift, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+fullnameOverride: ""
