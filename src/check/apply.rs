@@ -1,7 +1,7 @@
 //! Changes a snapshot as `kubectl apply` would change the cluster, before any controller has acted.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -9,7 +9,7 @@ use super::Subject;
 use crate::{
     analysis::ownership,
     collect::manifests::Location,
-    model::{Controller, Object, Pod, Snapshot, WorkloadRef, kind},
+    model::{Controller, Object, Pod, PodTemplate, Snapshot, WorkloadRef, kind},
 };
 
 /// A bare pod becomes a workload with a template, since it too is yet to be admitted.
@@ -35,10 +35,14 @@ fn as_controller(mut pod: Pod) -> Controller {
 /// Returns the workloads that these objects change.
 pub(super) fn all(snapshot: &mut Snapshot, objects: Vec<(Location, Object)>) -> BTreeMap<WorkloadRef, Subject> {
     let mut subjects = BTreeMap::new();
+    let mut by_age: Vec<_> = snapshot.pods.iter().collect();
+    by_age.sort_by_key(|pod| pod.created);
+    let newest_pods: HashMap<_, _> =
+        by_age.into_iter().map(|pod| (Arc::clone(&pod.workload), Arc::clone(&pod.template))).collect();
     for (location, object) in objects {
         match object {
             Object::Controller(mut controller) => {
-                inherit(snapshot, &mut controller);
+                inherit(snapshot, newest_pods.get(&controller.id), &mut controller);
                 subjects.insert(controller.id.clone(), Subject { location, is_replaced: true });
                 put(&mut snapshot.controllers, *controller, |a, b| a.id == b.id);
             }
@@ -86,7 +90,7 @@ fn put<T>(all: &mut Vec<T>, new: T, is_same: impl Fn(&T, &T) -> bool) {
 }
 
 /// Keeps what the cluster, and not the manifest, gave the workload that this one replaces.
-fn inherit(snapshot: &Snapshot, new: &mut Controller) {
+fn inherit(snapshot: &Snapshot, newest_pod: Option<&Arc<PodTemplate>>, new: &mut Controller) {
     let Some(old) = snapshot.controllers.iter().find(|old| old.id == new.id) else { return };
     let id = &old.id;
     let has_hpa = snapshot
@@ -97,9 +101,9 @@ fn inherit(snapshot: &Snapshot, new: &mut Controller) {
     if has_hpa && new.replicas == Some(1) {
         new.replicas = old.replicas;
     }
-    let newest = snapshot.pods.iter().filter(|pod| *pod.workload == *id).max_by_key(|pod| pod.created);
-    if let (Some(pod), Some(old), Some(new)) = (newest, &old.template, &mut new.template) {
-        let injected = pod.spec().tolerations.iter().filter(|own| !old.spec.tolerations.contains(own));
+
+    if let (Some(pod), Some(old), Some(new)) = (newest_pod, &old.template, &mut new.template) {
+        let injected = pod.spec.tolerations.iter().filter(|own| !old.spec.tolerations.contains(own));
         Arc::make_mut(new).spec.tolerations.extend(injected.cloned());
     }
 }

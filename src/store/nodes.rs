@@ -28,10 +28,10 @@ pub async fn is_mentioned(db: &mut Db, cluster_id: i64, name: &str) -> Result<bo
     Sql::new(query, values![cluster_id, name]).scalar(db).await
 }
 
-/// The nodes that went after this time, latest first.
-pub async fn gone_since(db: &mut Db, cluster_id: i64, since: Time) -> Result<Vec<NodeRow>> {
+/// Selects the [`NodeRow`]s that went after this time, latest first.
+pub(super) fn gone_since(cluster_id: i64, since: Time) -> Sql {
     let query = "SELECT node, gone_at FROM nodes WHERE cluster_id = ? AND gone_at > ? ORDER BY gone_at DESC, name";
-    Sql::new(query, values![cluster_id, since]).all(db).await
+    Sql::new(query, values![cluster_id, since])
 }
 
 /// Takes all the nodes of the newest scan.

@@ -1,19 +1,19 @@
 //! Unscheduled pods with their verdicts, each workload's outlook, and the nodes that can come back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 
 use super::{
     Db, Result, Scope,
     listing::{Column, Kind, Listing},
-    nodes,
+    nodes::{self, NodeRow},
     sql::{Batch, Sql, Value, digest, values},
 };
 use crate::{
     analysis::scheduling::{
         account::{Account, Outlook, waiting_since},
-        supply::Past,
+        supply::{Past, sort_of},
     },
     model::{Coverage, Pod, Time},
 };
@@ -100,12 +100,18 @@ pub async fn outlook(db: &mut Db, workload_id: i64) -> Result<Option<Outlook>> {
 /// What earlier scans show about the nodes that can appear, as of this time.
 pub async fn past(db: &mut Db, cluster_id: i64, now: Time) -> Result<Past> {
     let since = now - MEMORY;
-    let gone = nodes::gone_since(db, cluster_id, since).await?;
-    let autoscaled = "SELECT node FROM autoscaled_nodes WHERE cluster_id = ? AND seen_at > ?";
-    Ok(Past {
-        gone_nodes: gone.into_iter().filter_map(|row| Some((row.node, row.gone_at?))).collect(),
-        autoscaled: Sql::new(autoscaled, values![cluster_id, since]).column(db).await?,
-    })
+    let select = "SELECT node FROM autoscaled_nodes WHERE cluster_id = ? AND seen_at > ?";
+    let autoscaled: HashSet<String> =
+        Sql::new(select, values![cluster_id, since]).column(db).await?.into_iter().collect();
+    // Spot nodes come and go by the thousand, and the newest of each sort says all that they do.
+    let (mut gone_nodes, mut sorts) = (Vec::new(), HashSet::new());
+    let take = |NodeRow { node, gone_at }| {
+        if sorts.insert(digest(&(sort_of(&node), autoscaled.contains(&node.name)))) {
+            gone_nodes.extend(gone_at.map(|time| (node, time)));
+        }
+    };
+    nodes::gone_since(cluster_id, since).each(db, take).await?;
+    Ok(Past { gone_nodes, autoscaled })
 }
 
 pub async fn note_autoscaled(db: &mut Db, cluster_id: i64, nodes: Vec<&str>, now: Time) -> Result<()> {

@@ -8,6 +8,7 @@ pub mod account;
 pub mod candidate;
 pub mod conflict;
 pub mod contradiction;
+mod demand;
 pub mod describe;
 pub mod domains;
 mod eligible;

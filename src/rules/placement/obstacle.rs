@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How long a pod may wait for something that usually comes: room, a new node, the end of a rollout.
-const PATIENCE: TimeDelta = TimeDelta::minutes(10);
+pub const PATIENCE: TimeDelta = TimeDelta::minutes(10);
 
 pub struct Obstacle<'a> {
     pub candidate: Candidate<'a>,
@@ -74,6 +74,10 @@ fn of_waiting<'a>(case: &Case<'_, 'a>, pods: &[&'a Pod]) -> Option<Obstacle<'a>>
     let waited = waited(case, pods[0]);
     let (candidate, stake) = (Candidate::of_pod(pods[0]), Stake::Waiting { pods: pods.len(), waited });
     let now = Obstacle::new(case, candidate.clone(), Assume::NOW, stake)?;
+    // Its node has gone, changed or is ailing: the controller deletes such a pod, or the node recovers.
+    if candidate.daemon_node().is_some() && now.step <= Step::Cordon {
+        return None;
+    }
     match Obstacle::new(case, candidate, Assume::LASTING, stake) {
         Some(lasting) => (waited >= PATIENCE || !lasting.may_pass(case)).then_some(lasting),
         None => (waited >= PATIENCE).then_some(now),

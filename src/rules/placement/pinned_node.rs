@@ -1,13 +1,13 @@
 //! A template that names its node, and so bypasses the scheduler.
 
-use super::case::Case;
+use super::{case::Case, obstacle::PATIENCE};
 use crate::{
     analysis::{
         ownership,
         scheduling::{Assume, Candidate, Constraint, HOSTNAME, describe, filters::taints, remedy},
     },
     model::{
-        Finding, Input, Node, Phase, Severity, Snippet, TaintEffect,
+        Finding, Input, Node, Phase, Pod, Severity, Snippet, TaintEffect,
         text::{self, yaml_scalar},
     },
     rules::{Family, Rule},
@@ -65,7 +65,13 @@ fn pinned<'a>(case: &Case<'_, 'a>) -> Option<(Candidate<'a>, &'a str)> {
     if let Some(template) = case.template() {
         return Some((case.next.clone(), template.node_name.as_deref()?));
     }
-    let pod = case.placed.iter().find(|pod| pod.status.phase == Phase::Pending && pod.status.started.is_none())?;
+    // A controller's pod may have lost its node just after it was scheduled, and is then soon replaced.
+    let stays =
+        |pod: &Pod| pod.owner.is_none() || pod.created.is_some_and(|time| case.engine.cluster.now() - time >= PATIENCE);
+    let pod = case
+        .placed
+        .iter()
+        .find(|pod| pod.status.phase == Phase::Pending && pod.status.started.is_none() && stays(pod))?;
     Some((Candidate::of_pod(pod), pod.node.as_deref()?))
 }
 

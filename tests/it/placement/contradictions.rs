@@ -6,7 +6,7 @@ use podledger::{
     analysis::scheduling::{Candidate, contradiction},
     model::{Operator::*, Severity::Critical, *},
 };
-use proptest::{collection::vec, option, prelude::*, sample::select};
+use proptest::{collection::vec, option, prelude::*, sample::select, strategy::Strategy};
 
 use super::scene::{Scene, node_affinity};
 
@@ -58,8 +58,6 @@ fn selects(term: &PodAffinityTerm, namespace: &str, labels: &Labels) -> bool {
         term.namespaces.iter().any(|own| own == namespace) || (term.namespaces.is_empty() && namespace == "shop");
     in_scope && term.selector.as_ref().is_some_and(|selector| selector.matches(labels))
 }
-
-use proptest::strategy::Strategy;
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 600, failure_persistence: None, ..Default::default() })]

@@ -155,6 +155,7 @@ fn a_daemon_pod_is_judged_for_its_own_node() {
     let agent =
         |scene: Scene| scene.workload("DaemonSet", "agent", HOST_PORT).running("a2 b1").pending(30).with(for_a1);
     agent(Scene::new()).is_quiet();
+    agent(Scene::new()).with(&for_a1.replace("a1", "gone")).is_quiet();
     agent(Scene::new().deployment("proxy", 1, HOST_PORT).with("spec: {strategy: {type: Recreate}}").running("a1"))
         .finds("no-capacity", Critical, &["host port 80/TCP", "`shop/proxy-a1`"]);
 }
