@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, bail};
 
+use super::serve;
 use crate::{
     clock,
     config::Config,
@@ -15,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The address to serve on
-    #[arg(long, env = "PODLEDGER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(long, env = "PODLEDGER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = serve::address)]
     listen: SocketAddr,
     /// Keep the sample in this database, to try other commands on it [default: a temporary file]
     #[arg(long, env = "PODLEDGER_DEMO_DB", value_name = "FILE")]
@@ -33,10 +34,12 @@ pub async fn run(args: Args, _: Config) -> Result<ExitCode> {
     }
     if present.is_empty() {
         super::tell("Ingesting two weeks of sample data...");
-        demo::fill(&store, clock::now()).await?;
+        // Caught, so that the temporary folder is removed.
+        tokio::select! {
+            filled = demo::fill(&store, clock::now()) => filled?,
+            () = serve::stop_signal()? => bail!("stopped before the sample was complete"),
+        }
     }
-    let listener = tokio::net::TcpListener::bind(args.listen).await?;
-    super::tell(format!("Serving on http://{}", listener.local_addr()?));
-    axum::serve(listener, crate::web::router(crate::web::AppState::new(store, demo::config()))).await?;
+    serve::serve_sample(store, demo::config(), args.listen).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -15,6 +15,7 @@ use super::DbArg;
 use crate::{
     config::Config,
     ingest,
+    mail::Mailer,
     model::{Bytes, Quantity},
     push::Tokens,
     secret::Secret,
@@ -81,7 +82,12 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let limits = Limits { compressed: args.pushes.max_push_size, decompressed: args.pushes.max_snapshot_size };
     let (listener, stop) = (bind(args.listen).await?, stop_signal()?);
     let store = Store::create(&args.db.path).await?;
-    Server::new(store, config, gate).taking_pushes(tokens, limits).run(listener, stop).await?;
+    let mailer = Mailer::new(&store, &config)?;
+    let mut server = Server::new(store, config, gate).taking_pushes(tokens, limits);
+    if let Some(mailer) = mailer {
+        server = server.with_task(|stop| mailer.run(stop.cancelled_owned()));
+    }
+    server.run(listener, stop).await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -63,6 +63,7 @@ pub const STEPS: &[Step] = &[
     Step(at(13, 5), |world| world.preempt("report-builder")),
     Step(at(13, 8), |world| world.evict("etl-worker", Shortage::Memory)),
     Step(at(13, 16), |world| world.evict("etl-worker", Shortage::Memory)),
+    Step(at(13, 18), launch_tracing),
     Step(at(13, 19), launch_model_trainer),
     Step(at(13, 21), |world| world.evict("etl-worker", Shortage::Memory)),
 ];
@@ -122,6 +123,15 @@ fn launch_compactor(world: &mut World) {
          6 node(s) didn't match Pod's node affinity/selector",
             "3 node(s) didn't satisfy existing pods anti-affinity rules, 9 Preemption is not helpful for scheduling",
         );
+}
+
+/// Nobody created the claim that it mounts.
+fn launch_tracing(world: &mut World) {
+    world
+        .add(DEPLOYMENT, "monitoring/tracing", 1, "2.9.0")
+        .sized(200, 512)
+        .spec(|spec| spec.volume_claims.push("traces".to_owned()))
+        .stuck(0, r#"persistentvolumeclaim "traces" not found"#, NOT_HELPFUL);
 }
 
 /// It asks for more memory than a node of its pool has.

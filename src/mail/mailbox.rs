@@ -59,7 +59,7 @@ impl TryFrom<String> for Mailbox {
     }
 }
 
-impl From<&Mailbox> for mail_builder::headers::address::Address<'static> {
+impl From<&Mailbox> for mail_builder::headers::address::Address<'_> {
     fn from(mailbox: &Mailbox) -> Self {
         Self::new_address(mailbox.name.clone(), mailbox.address.to_string())
     }

@@ -2,7 +2,7 @@
 
 use mail_builder::{MessageBuilder, headers::raw::Raw};
 
-use super::Mailbox;
+use super::{Mailbox, Settings};
 use crate::model::{Time, text};
 
 /// What a mail says, whoever it goes to.
@@ -31,8 +31,18 @@ pub struct Addressing<'a> {
 }
 
 impl Content {
-    /// The bytes of an `.eml` file, which are also what goes over SMTP.
-    pub fn compose(&self, addressing: &Addressing) -> Vec<u8> {
+    /// An `.eml` file that is addressed to nobody, and needs no settings.
+    pub fn preview(&self, settings: Option<&Settings>, date: Time) -> Vec<u8> {
+        let address = lettre::Address::new_dangerous("podledger", "localhost");
+        let unconfigured = Mailbox { name: Some("podledger".to_owned()), address };
+        let from = settings.map_or(&unconfigured, |settings| &settings.from);
+        let hash = xxhash_rust::xxh3::xxh3_64(self.text.as_bytes());
+        let message_id = &format!("podledger.preview.{hash:016x}@{}", from.address.domain());
+        self.compose(&Addressing { from, reply_to: None, to: None, message_id, date })
+    }
+
+    /// The bytes that go over SMTP.
+    pub(super) fn compose(&self, addressing: &Addressing) -> Vec<u8> {
         // A reader would decode `=?…?=` in a name from the cluster into whatever it spells.
         let subject = text::printable(&self.subject).replace("=?", "= ?");
         let mut message = MessageBuilder::new()

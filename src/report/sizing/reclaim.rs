@@ -71,7 +71,7 @@ impl Reclaim {
 }
 
 impl Saving {
-    fn sum(
+    pub fn sum(
         amounts: impl IntoIterator<Item = (Option<Millicores>, Option<Bytes>)>,
         prices: Option<&Prices>,
     ) -> Option<Self> {

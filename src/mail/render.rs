@@ -1,0 +1,125 @@
+//! From the database to a mail's subject, text, HTML and attachment.
+
+use askama::Template;
+use css_inline::CSSInliner;
+
+use super::{
+    Zone,
+    message::{Attachment, Content},
+    view::{Builder, Room, View},
+    wording,
+};
+use crate::{
+    config::Config,
+    model::{Time, text},
+    report::{
+        digest::{self, Digest, FindingsFile, LISTED, Week},
+        request,
+    },
+    store::{self, Db, clusters::ChoiceError},
+    web::filters,
+};
+
+/// Gmail clips at about 100 KB, and transfer encoding adds up to a third.
+const MAX_HTML_BYTES: usize = 72_000;
+/// Tried in turn. The last holds so little of the clusters' text that it always fits.
+const ROOMS: [Room; 3] =
+    [Room { rows: LISTED, characters: 720 }, Room { rows: 3, characters: 320 }, Room { rows: 1, characters: 96 }];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Empty(#[from] ChoiceError),
+    #[error(transparent)]
+    Request(#[from] request::Error),
+    #[error("cannot render the mail: {0}")]
+    Template(#[from] askama::Error),
+    #[error("cannot inline the mail's styles: {0}")]
+    Styles(String),
+}
+
+#[derive(Template)]
+#[template(path = "digest/mail.html")]
+struct HtmlPart<'a> {
+    view: &'a View,
+}
+
+#[derive(Template)]
+#[template(path = "digest/mail.txt")]
+struct TextPart<'a> {
+    view: &'a View,
+}
+
+/// Which mail is wanted.
+#[derive(Clone, Copy)]
+pub struct Issue<'a> {
+    pub config: &'a Config,
+    pub team: Option<&'a str>,
+    /// What links start with.
+    pub site: Option<&'a str>,
+}
+
+impl<'a> Issue<'a> {
+    pub fn new(config: &'a Config, team: Option<&'a str>) -> Self {
+        Self { config, team, site: config.public_url.as_deref() }
+    }
+
+    /// The time of the newest scan, at which a preview ends. Unlike a sent mail, it refuses an unknown team.
+    pub async fn preview_end(self, db: &mut Db) -> Result<Time, Error> {
+        let clusters = digest::reported_clusters(db, self.config).await?;
+        let scanned = clusters.iter().filter_map(|own| own.scanned_at).max();
+        let newest = scanned.or(clusters.iter().map(|own| own.heard_at).max()).ok_or(ChoiceError::Empty)?;
+        if let Some(team) = self.team {
+            request::known("team", team, &digest::teams(db, self.config).await?)?;
+        }
+        Ok(newest)
+    }
+
+    /// The mail about the seven days up to `until`.
+    pub async fn render(self, db: &mut Db, until: Time) -> Result<Content, Error> {
+        let digest = self.load(db, until).await?;
+        let file = FindingsFile::load(db, &digest).await?;
+        let content = self.write(&digest, file.rows)?;
+        let file_name = format!("findings-{}.csv", self.zone().format(until, "%Y-%m-%d"));
+        Ok(Content { attachment: (file.rows > 0).then_some(Attachment { file_name, csv: file.csv }), ..content })
+    }
+
+    /// The same without the attachment, which takes the longest.
+    pub async fn render_body(self, db: &mut Db, until: Time) -> Result<Content, Error> {
+        let digest = self.load(db, until).await?;
+        self.write(&digest, digest.sum(|own| own.open.total()))
+    }
+
+    async fn load(self, db: &mut Db, until: Time) -> store::Result<Digest> {
+        let zone = self.zone();
+        let week = Week { before: zone.days_before(until, 14), since: zone.days_before(until, 7), until };
+        Digest::load(db, self.config, self.team, week).await
+    }
+
+    fn zone(self) -> Zone {
+        self.config.mail.as_ref().map(|mail| mail.time_zone.clone()).unwrap_or_default()
+    }
+
+    fn write(self, digest: &Digest, attached: i64) -> Result<Content, Error> {
+        let zone = &self.zone();
+        let view = |room| Builder { digest, zone, site: self.site, attached, room }.build();
+        let inliner = CSSInliner::options().keep_at_rules(true).minify_css(true).build();
+        let mut html = String::new();
+        for room in ROOMS {
+            let plain = HtmlPart { view: &view(room) }.render()?;
+            html = inliner.inline(&plain).map_err(|error| Error::Styles(error.to_string()))?;
+            if html.len() <= MAX_HTML_BYTES {
+                break;
+            }
+        }
+        let text = TextPart { view: &view(ROOMS[0]) }.render()?;
+        Ok(Content {
+            subject: text::printable(&wording::subject(digest, zone)).into_owned(),
+            text,
+            html,
+            attachment: None,
+        })
+    }
+}

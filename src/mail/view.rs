@@ -1,0 +1,340 @@
+//! A digest as the two templates show it: cut to length, worded and linked.
+
+use strum::VariantArray;
+
+use super::{
+    Zone,
+    wording::{self, Comparison, Tone, clip, number},
+};
+use crate::{
+    model::{QosClass, Severity, Snippet, WorkloadRef, incident::Tally, text},
+    report::{
+        digest::{ClusterWeek, Digest},
+        format::NOTHING,
+        period::rfc3339,
+    },
+    store::findings::{Change, FindingRow},
+    web::{Link, Links, Params},
+};
+
+/// How much of the clusters' own text a mail may hold.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub rows: usize,
+    /// Of one message, fix or snippet. A name gets an eighth.
+    pub characters: usize,
+}
+
+pub struct View {
+    pub news: String,
+    pub audience: String,
+    pub week: String,
+    pub is_sample: bool,
+    pub missing_scans: Vec<String>,
+    pub blind_spots: Vec<String>,
+    pub tiles: Vec<Tile>,
+    pub other_trouble: String,
+    pub worst: Vec<Worst>,
+    pub actions: Vec<Action>,
+    /// `3 critical, 12 warning, 4 info`; empty if none is open.
+    pub open: String,
+    /// Whether the lack of findings can be believed.
+    pub is_complete: bool,
+    pub was_scanned: bool,
+    pub changes: Vec<Changes>,
+    pub holds_first_scan: bool,
+    pub qos: Option<Qos>,
+    pub reclaim: Reclaim,
+    /// Empty if there is one.
+    pub clusters: Vec<ClusterLine>,
+    pub more_clusters: usize,
+    pub attachment: Option<String>,
+    pub reports: Vec<Link>,
+}
+
+pub struct Tile {
+    pub title: &'static str,
+    pub count: String,
+    pub verdict: String,
+    pub tone: Tone,
+    /// This week's and the last one's.
+    pub bars: Vec<Bar>,
+}
+
+pub struct Bar {
+    pub label: &'static str,
+    /// Of the longest.
+    pub percent: u64,
+}
+
+pub struct Worst {
+    pub workload: Link,
+    pub incidents: String,
+    pub percent: u64,
+    pub onset: Option<String>,
+}
+
+pub struct Finding {
+    pub severity: Severity,
+    pub rule: String,
+    /// Named after the workload; leads to the finding.
+    pub link: Link,
+}
+
+pub struct Action {
+    pub finding: Finding,
+    pub message: String,
+    pub fix: String,
+    pub snippet: Option<Snippet>,
+}
+
+pub struct Changes {
+    pub change: Change,
+    pub count: i64,
+    pub findings: Vec<Finding>,
+    pub more: i64,
+}
+
+pub struct Qos {
+    /// The week's start and end, each with every class's share in percent.
+    pub bars: Vec<(&'static str, Vec<(QosClass, u64)>)>,
+    /// Each class with its pods, and how they changed.
+    pub classes: Vec<(QosClass, String)>,
+}
+
+pub struct Reclaim {
+    pub summary: String,
+    pub namespaces: Vec<(Link, String)>,
+}
+
+pub struct ClusterLine {
+    pub link: Link,
+    pub summary: String,
+}
+
+pub struct Builder<'a> {
+    pub digest: &'a Digest,
+    pub zone: &'a Zone,
+    /// Where the web report is. Without it there are no links.
+    pub site: Option<&'a str>,
+    /// The rows of the attached file.
+    pub attached: i64,
+    pub room: Room,
+}
+
+/// Rounded up, so that what is there shows.
+fn percent(part: u64, whole: u64) -> u64 {
+    part.saturating_mul(100).div_ceil(whole.max(1))
+}
+
+impl Builder<'_> {
+    pub fn build(&self) -> View {
+        let digest = self.digest;
+        let (since, until) = (digest.week.since, digest.week.until);
+        let is_young = |own: &ClusterWeek| own.first_scan.is_some_and(|first| since < first && first <= until);
+        let clusters = self.clusters();
+        View {
+            news: wording::news(digest),
+            audience: clip(&wording::audience(digest), 120),
+            week: format!("{} to {}", self.zone.minute(since), self.zone.format(until, "%a %-d %b %Y %H:%M %Z")),
+            is_sample: wording::is_sample(digest),
+            missing_scans: self.per_cluster(wording::missing_scans(digest, self.zone)),
+            blind_spots: self.per_cluster(wording::blind_spots(digest)),
+            tiles: vec![self.tile("OOM kills", Tally::oom_kills), self.tile("Evictions", Tally::evictions)],
+            other_trouble: wording::other_trouble(&digest.incidents()),
+            worst: self.worst(),
+            actions: self.actions(),
+            open: self.open(),
+            is_complete: digest.is_complete() && digest.clusters.iter().all(|own| own.unseen.is_empty()),
+            was_scanned: digest.was_scanned(),
+            changes: self.changes(),
+            holds_first_scan: digest.clusters.iter().any(is_young),
+            qos: self.qos(),
+            reclaim: self.reclaim(),
+            more_clusters: if clusters.is_empty() { 0 } else { digest.clusters.len() - clusters.len() },
+            clusters,
+            attachment: self.attachment(),
+            reports: self.reports(),
+        }
+    }
+
+    fn links(&self, own: &ClusterWeek) -> Links {
+        let params = Params::default().with("cluster", Some(&own.cluster.name)).with("team", self.digest.team.as_ref());
+        Links::new(self.site, &params)
+    }
+
+    /// Gives a link its text, after the cluster's name if there are several.
+    fn named(&self, own: &ClusterWeek, link: Link, name: &str) -> Link {
+        let name = clip(name, self.room.characters / 8);
+        let cluster = clip(&own.cluster.name, self.room.characters / 16);
+        let text = if self.digest.clusters.len() > 1 { format!("{name} ({cluster})") } else { name };
+        self.fitting(Link { text, ..link })
+    }
+
+    fn fitting(&self, link: Link) -> Link {
+        Link { href: link.href.filter(|href| href.len() <= self.room.characters), ..link }
+    }
+
+    fn workload(&self, own: &ClusterWeek, link: Link, subject: &WorkloadRef) -> Link {
+        let prefix = if subject.namespace.is_empty() { subject.kind.to_lowercase() } else { subject.namespace.clone() };
+        self.named(own, link, &format!("{prefix}/{}", subject.name))
+    }
+
+    fn prose(&self, words: &str) -> String {
+        clip(words, self.room.characters)
+    }
+
+    fn per_cluster(&self, sentences: Vec<String>) -> Vec<String> {
+        let more = sentences.len().saturating_sub(self.room.rows);
+        let more = (more > 0).then(|| format!("Likewise in {}.", text::count(more, "more cluster")));
+        sentences.iter().take(self.room.rows).map(|sentence| self.prose(sentence)).chain(more).collect()
+    }
+
+    fn tile(&self, title: &'static str, count: fn(&Tally) -> u64) -> Tile {
+        let Comparison { title, now, before, verdict, tone } = Comparison::of(self.digest, title, count);
+        let bars = now.zip(before).filter(|counts| *counts != (0, 0)).map(|(now, before)| {
+            let bar = |label, count| Bar { label, percent: percent(count, now.max(before)) };
+            vec![bar("this week", now), bar("before", before)]
+        });
+        Tile { title, count: now.map_or(NOTHING.to_owned(), number), verdict, tone, bars: bars.unwrap_or_default() }
+    }
+
+    fn worst(&self) -> Vec<Worst> {
+        let all = self.digest.worst_workloads();
+        let harm = |tally: &Tally| tally.oom_kills() + tally.evictions();
+        let most = all.first().map_or(0, |(_, worst)| harm(&worst.tally));
+        let rows = all.iter().take(self.room.rows).map(|(own, worst)| Worst {
+            workload: self.workload(own, self.links(own).workload(&worst.workload), &worst.workload),
+            incidents: worst.tally.summary(),
+            percent: percent(harm(&worst.tally), most),
+            onset: worst.onset.as_deref().map(|onset| self.prose(onset)),
+        });
+        rows.collect()
+    }
+
+    fn finding(&self, own: &ClusterWeek, row: &FindingRow) -> Finding {
+        let link = self.workload(own, self.links(own).finding(&row.key, ""), &row.subject());
+        Finding { severity: row.severity, rule: row.rule.clone(), link }
+    }
+
+    /// All five, however little room there is. A snippet is shown whole or not at all, as half of one misleads.
+    fn actions(&self) -> Vec<Action> {
+        let rows = self.digest.actions().into_iter().map(|(own, action)| {
+            let fitting = action.snippets.iter().filter(|snippet| snippet.text.len() <= self.room.characters);
+            let snippet = fitting.min_by_key(|snippet| snippet.text.lines().count()).map(|snippet| Snippet {
+                title: self.prose(&snippet.title),
+                text: snippet.text.lines().map(text::printable).collect::<Vec<_>>().join("\n"),
+            });
+            let (message, fix) = (self.prose(&action.finding.message), self.prose(&action.finding.fix));
+            Action { finding: self.finding(own, &action.finding), message, fix, snippet }
+        });
+        rows.collect()
+    }
+
+    fn open(&self) -> String {
+        let sum = |count: fn(&ClusterWeek) -> i64| self.digest.sum(count);
+        let counts = [sum(|own| own.open.critical), sum(|own| own.open.warning), sum(|own| own.open.info)];
+        let some = counts.into_iter().zip(Severity::VARIANTS.iter().rev()).filter(|(count, _)| *count > 0);
+        some.map(|(count, severity)| format!("{} {severity}", number(count))).collect::<Vec<_>>().join(", ")
+    }
+
+    fn changes(&self) -> Vec<Changes> {
+        let counts = [
+            (Change::New, self.digest.sum(|own| own.changes.new)),
+            (Change::Returned, self.digest.sum(|own| own.changes.returned)),
+            (Change::Fixed, self.digest.sum(|own| own.changes.fixed)),
+        ];
+        let list = |(change, count): (Change, i64)| {
+            let rows = self.digest.changed(change).into_iter().take(self.room.rows);
+            let findings: Vec<_> = rows.map(|(own, row)| self.finding(own, row)).collect();
+            Changes { change, count, more: count - findings.len() as i64, findings }
+        };
+        counts.into_iter().filter(|(_, count)| *count > 0).map(list).collect()
+    }
+
+    fn qos(&self) -> Option<Qos> {
+        let shift = self.digest.qos_shift()?;
+        let classes = || QosClass::VARIANTS.iter().copied();
+        let shares = |pods: &[i64]| {
+            let all = pods.iter().sum::<i64>().unsigned_abs();
+            let shares = classes().zip(pods).map(|(class, pods)| (class, percent(pods.unsigned_abs(), all)));
+            shares.filter(|(_, share)| *share > 0).collect()
+        };
+        let words = |(index, class): (usize, QosClass)| {
+            let change = match shift.start.as_ref().map(|start| shift.end[index] - start[index]) {
+                None => String::new(),
+                Some(0) => ", unchanged".to_owned(),
+                Some(change) => format!(", {} {}", if change > 0 { "up" } else { "down" }, number(change.abs())),
+            };
+            (class, text::count(shift.end[index], "pod") + &change)
+        };
+        let start = shift.start.as_deref().map(|pods| ("week's start", shares(pods)));
+        let bars = start.into_iter().chain([("week's end", shares(&shift.end))]).collect();
+        Some(Qos { bars, classes: classes().enumerate().map(words).collect() })
+    }
+
+    fn reclaim(&self) -> Reclaim {
+        let total = match self.digest.reclaimable() {
+            None => "Not known yet.".to_owned(),
+            Some(saving) if saving.is_nothing() => "Nothing: no request is above the advice.".to_owned(),
+            Some(saving) => format!("{saving}, if requests follow the advice."),
+        };
+        let summary = [total].into_iter().chain(self.digest.reclaim_caveat()).collect::<Vec<_>>().join(" ");
+        let rows = self.digest.most_to_reclaim().into_iter().take(self.room.rows.min(3));
+        let namespaces = rows.map(|(own, (name, saving))| {
+            let link = self.links(own).report_with("/sizing", "", &[("namespace", name)]);
+            (self.named(own, link, name), saving.to_string())
+        });
+        Reclaim { summary, namespaces: namespaces.collect() }
+    }
+
+    /// Those with missing scans first, then those with the most harm.
+    fn clusters(&self) -> Vec<ClusterLine> {
+        let mut all: Vec<_> = self.digest.clusters.iter().filter(|_| self.digest.clusters.len() > 1).collect();
+        all.sort_by_key(|own| {
+            let tally = &own.incidents.tally;
+            std::cmp::Reverse((own.sight.unscanned(), tally.oom_kills() + tally.evictions(), own.open.critical))
+        });
+        let line = |own: &ClusterWeek| {
+            let gap = (!own.sight.pauses.is_empty())
+                .then(|| format!("No scan for {}", text::duration(own.sight.unscanned())));
+            let incidents =
+                (own.sight.scans > 0 || !own.incidents.tally.is_calm()).then(|| own.incidents.tally.headline());
+            let open = format!("{} open", text::count(own.open.critical, "critical finding"));
+            let sentences: Vec<_> = gap.into_iter().chain(incidents).chain([open]).collect();
+            let link = self.links(own).report("/", &clip(&own.cluster.name, self.room.characters / 8));
+            ClusterLine { link: self.fitting(link), summary: sentences.join(". ") + "." }
+        };
+        all.into_iter().take(self.room.rows * 3).map(line).collect()
+    }
+
+    fn attachment(&self) -> Option<String> {
+        match self.digest.sum(|own| own.open.total()) {
+            0 => None,
+            open if open == self.attached => Some(format!("Attached as CSV: {}.", text::count(open, "open finding"))),
+            open => Some(format!(
+                "Attached as CSV: the {} most urgent of {} open findings. `podledger report findings` gives all.",
+                number(self.attached),
+                number(open)
+            )),
+        }
+    }
+
+    /// With several clusters, their own lines lead to the site.
+    fn reports(&self) -> Vec<Link> {
+        let [only] = self.digest.clusters.as_slice() else { return Vec::new() };
+        let (since, until) = (rfc3339(only.scope.since), rfc3339(only.scope.until));
+        // The site has no period that starts after a cluster's newest data.
+        let week = if only.sight.scans > 0 { &[("since", &*since), ("until", &*until)][..] } else { &[] };
+        let links = self.links(only);
+        let reports = [
+            links.report("/", "Overview"),
+            links.report("/findings", "Findings"),
+            links.report_with("/incidents", "Incidents", week),
+            links.report_with("/changes", "Changes", week),
+            links.report_with("/qos", "QoS", week),
+            links.report("/sizing", "Sizing"),
+        ];
+        reports.into_iter().map(|link| self.fitting(link)).filter(|link| link.href.is_some()).collect()
+    }
+}

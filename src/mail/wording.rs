@@ -1,0 +1,187 @@
+//! What a digest's numbers mean, in words: the subject, the warnings and the comparisons.
+//!
+//! Missing data comes before everything else, and a count from a week with gaps is never an improvement.
+
+use chrono::TimeDelta;
+
+use super::Zone;
+use crate::{
+    model::{
+        Origin,
+        incident::{Cause, Tally},
+        text,
+    },
+    report::digest::{ClusterWeek, Digest},
+};
+
+/// `41 OOM kills (was 12), 8 new findings – payments, week to 5 Jan`.
+pub fn subject(digest: &Digest, zone: &Zone) -> String {
+    let sample = if is_sample(digest) { "sample data, " } else { "" };
+    let day = zone.format(digest.week.until, "%-d %b");
+    format!("{} – {sample}{}, week to {day}", news(digest), clip(&audience(digest), 60))
+}
+
+pub fn is_sample(digest: &Digest) -> bool {
+    digest.clusters.iter().any(|own| own.cluster.origin == Origin::Sample)
+}
+
+pub fn audience(digest: &Digest) -> String {
+    match (&digest.team, digest.clusters.as_slice()) {
+        (Some(team), _) => format!("team {team}"),
+        (None, [only]) => format!("cluster {}", only.cluster.name),
+        (None, _) => "all clusters".to_owned(),
+    }
+}
+
+/// The week in one line.
+pub fn news(digest: &Digest) -> String {
+    let (now, before) = (digest.incidents(), digest.incidents_before());
+    let mostly_scanned = |own: &ClusterWeek| own.sight_before.unscanned() < TimeDelta::days(1);
+    let is_comparable = digest.is_complete() && digest.clusters.iter().all(mostly_scanned);
+    let against = |count: fn(&Tally) -> u64, noun| {
+        let was = if is_comparable { format!(" (was {})", number(count(&before))) } else { String::new() };
+        (count(&now) > 0).then(|| text::count(count(&now), noun) + &was)
+    };
+    let findings = |count: i64, noun| (count > 0).then(|| text::count(count, noun));
+    let mut parts: Vec<String> =
+        [against(Tally::oom_kills, "OOM kill"), against(Tally::evictions, "eviction")].into_iter().flatten().collect();
+    if parts.is_empty() && !now.is_calm() {
+        parts.push(other_trouble(&now));
+    }
+    parts.extend(findings(digest.sum(|own| own.changes.new), "new finding"));
+    parts.extend(findings(digest.sum(|own| own.changes.returned), "returned finding"));
+    if digest.is_quiet() {
+        parts.push("no OOM kill, eviction or new finding".to_owned());
+        parts
+            .extend(findings(digest.sum(|own| own.open.critical), "critical finding").map(|open| open + " still open"));
+    }
+    let opening = match missing_data(digest) {
+        Some(warning) => Some(warning),
+        None if digest.is_quiet() => Some("A quiet week".to_owned()),
+        None if parts.is_empty() => Some("Scans were incomplete".to_owned()),
+        None => None,
+    };
+    let rest = (!parts.is_empty()).then(|| parts.join(", "));
+    opening.into_iter().chain(rest).collect::<Vec<_>>().join(": ")
+}
+
+fn missing_data(digest: &Digest) -> Option<String> {
+    let blind = digest.clusters.iter().filter(|own| !own.sight.pauses.is_empty()).count();
+    Some(match digest.clusters.as_slice() {
+        [] => "No data".to_owned(),
+        _ if blind == 0 => return None,
+        _ if !digest.was_scanned() => "No scans this week".to_owned(),
+        [only] => format!("Scans missing for {}", text::duration(only.sight.unscanned())),
+        all => format!("Scans missing in {blind} of {} clusters", all.len()),
+    })
+}
+
+/// A sentence for each cluster with missing scans, the worst first.
+pub fn missing_scans(digest: &Digest, zone: &Zone) -> Vec<String> {
+    if digest.clusters.is_empty() {
+        return vec![match &digest.team {
+            Some(team) => format!("No scan shows a workload of the team `{team}`. Check its name in `mail.teams`."),
+            None => "The database holds no scan. Check that the scanner runs and reaches the server.".to_owned(),
+        }];
+    }
+    let mut clusters: Vec<_> = digest.clusters.iter().collect();
+    clusters.sort_by_key(|own| -own.sight.unscanned());
+    clusters.into_iter().filter_map(|own| pauses(own, zone)).collect()
+}
+
+fn pauses(own: &ClusterWeek, zone: &Zone) -> Option<String> {
+    let longest = own.sight.pauses.iter().max_by_key(|pause| pause.until - pause.since)?;
+    let (name, total) = (&own.cluster.name, text::duration(own.sight.unscanned()));
+    let span = format!("from {} to {}", zone.minute(longest.since), zone.minute(longest.until));
+    let mut sentence = match own.sight.pauses.len() {
+        _ if own.sight.scans == 0 => format!("`{name}` was not scanned in this week."),
+        1 => format!("`{name}` was not scanned for {total}, {span}."),
+        count => format!("`{name}` was not scanned for {total} in {count} gaps, the longest {span}."),
+    };
+    if let Some(first) = own.first_scan.filter(|first| *first > own.scope.since) {
+        sentence += &format!(" Its first scan was on {}.", zone.minute(first));
+    }
+    let reaches_end = own.sight.pauses.last().is_some_and(|pause| pause.until == own.scope.until);
+    if let Some(last) = own.cluster.scanned_at.filter(|last| reaches_end && *last < own.scope.until) {
+        let day = zone.format(last, "%-d %b %Y, %H:%M %Z");
+        sentence += &format!(" Its scanner has been silent since {day}, and its open findings are as old.");
+    }
+    Some(sentence)
+}
+
+/// What the scans that were taken could not see or judge.
+pub fn blind_spots(digest: &Digest) -> Vec<String> {
+    let of_cluster = |own: &ClusterWeek| {
+        let partial = (own.sight.partial_scans > 0).then(|| {
+            let all = text::count(own.sight.scans, "scan");
+            format!("{} of {all} could not see everything.", number(own.sight.partial_scans))
+        });
+        // Where scans are missing or partial, the ledger's caveats would only say so again.
+        let caveats = own.incidents.caveats.iter().filter(|_| own.sight.pauses.is_empty() && partial.is_none());
+        let sentences: Vec<&str> = partial.iter().chain(&own.unseen).chain(caveats).map(String::as_str).collect();
+        (!sentences.is_empty()).then(|| format!("`{}`: {}", own.cluster.name, sentences.join(" ")))
+    };
+    digest.clusters.iter().filter_map(of_cluster).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tone {
+    Bad,
+    Good,
+    Plain,
+}
+
+/// One count, against that of the week before.
+pub struct Comparison {
+    pub title: &'static str,
+    /// `None` where nobody looked and nothing is known.
+    pub now: Option<u64>,
+    pub before: Option<u64>,
+    pub verdict: String,
+    pub tone: Tone,
+}
+
+impl Comparison {
+    pub fn of(digest: &Digest, title: &'static str, count: fn(&Tally) -> u64) -> Self {
+        let scanned_before = digest.clusters.iter().any(|own| own.sight_before.scans > 0);
+        let gaps_before = digest.clusters.iter().any(|own| !own.sight_before.pauses.is_empty());
+        let now = Some(count(&digest.incidents())).filter(|count| *count > 0 || digest.was_scanned());
+        let before = Some(count(&digest.incidents_before())).filter(|count| *count > 0 || scanned_before);
+        let aside = if gaps_before { ", when scans were missing" } else { "" };
+        let (verdict, tone) = match (now, before) {
+            (None, _) => ("unknown, as there were no scans".to_owned(), Tone::Plain),
+            (Some(_), None) => ("the week before was not scanned".to_owned(), Tone::Plain),
+            (Some(now), Some(before)) if now > before => {
+                (format!("up from {} the week before{aside}", number(before)), Tone::Bad)
+            }
+            (Some(_), Some(before)) if !digest.is_complete() => {
+                (format!("there may be more; {} the week before", number(before)), Tone::Plain)
+            }
+            (Some(now), Some(before)) if now < before => {
+                (format!("down from {} the week before", number(before)), Tone::Good)
+            }
+            (Some(_), Some(_)) => (format!("as in the week before{aside}"), Tone::Plain),
+        };
+        Self { title, now, before, verdict, tone }
+    }
+}
+
+/// The incidents that are neither OOM kills nor evictions nor routine, and are never added to those.
+pub fn other_trouble(tally: &Tally) -> String {
+    let others = tally.iter().filter(|(cause, _)| Cause::harmful().all(|harmful| harmful != *cause));
+    others.collect::<Tally>().summary()
+}
+
+pub fn number(count: impl ToString) -> String {
+    text::grouped(&count.to_string())
+}
+
+/// Text from a cluster on one line, and no longer than this.
+pub fn clip(words: &str, characters: usize) -> String {
+    let words = text::printable(words);
+    match words.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &words[..end]),
+        None => words.into_owned(),
+    }
+}

@@ -1,0 +1,146 @@
+//! What the mail says of a week.
+
+use podledger::model::Input;
+
+use super::*;
+
+/// `checkout` is killed once in the week before and three times in this one. `cart` is fixed,
+/// `search` breaks, and `ledger` breaks again.
+fn eventful(day: i64) -> Vec<Value> {
+    vec![
+        killed(pod("shop", "checkout", true), day, &[9, 3, 1, 0]),
+        pod("shop", "cart", day <= 4),
+        pod("shop", "search", day > 2),
+        pod("payments", "ledger", (4..12).contains(&day)),
+    ]
+}
+
+#[tokio::test]
+async fn an_eventful_week_is_compared_with_the_one_before() {
+    let ledger = Ledger::with_config(DAILY).await;
+    scan_days(&ledger, "prod", 0..=14, eventful).await;
+    let content = mail(&ledger, None).await;
+    assert_eq!(
+        content.subject,
+        "3 OOM kills (was 1), 1 new finding, 2 returned findings – cluster prod, week to 19 Jan"
+    );
+    let page = html(&content);
+    assert_says(&page.texts(".tile")[0], &["OOM kills 3", "up from 1 the week before"]);
+    assert_says(&page.text(".worst"), &["shop/checkout: 3 OOM kills"]);
+    assert_says(&page.text("#new"), &["shop/search", "no-requests"]);
+    assert_says(&page.text("#returned"), &["shop/checkout", "repeated-oom", "payments/ledger"]);
+    assert_says(&page.text("#fixed"), &["shop/cart"]);
+    assert_eq!(
+        page.texts("#qos p"),
+        ["Guaranteed: 2 pods, down 1", "Burstable: 0 pods, unchanged", "BestEffort: 2 pods, up 1"]
+    );
+    assert_says(&page.text("#reclaim"), &["Not known yet", "no usage samples"]);
+
+    let findings = ledger.rows("findings").await;
+    let names: Vec<_> = findings.iter().map(|row| row["name"].as_str().unwrap()).collect();
+    assert_eq!(attached(&content, "name"), names);
+    assert_says(&page.texts(".actions .row")[0], &["1. shop/checkout", "Fix:"]);
+    assert_says(&content.text, &["OOM kills: 3 (up from 1", findings[0]["fix"].as_str().unwrap()]);
+    for href in page.attributes("a", "href") {
+        ledger.site().get(href.strip_prefix("https://example.com/podledger").unwrap()).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_team_gets_its_own_data_alone() {
+    let ledger = Ledger::with_config(DAILY).await;
+    scan_days(&ledger, "prod", 1..=14, eventful).await;
+    scan_days(&ledger, "dead", [20], |_| vec![pod("shop", "old", false)]).await;
+    let mut partial = scan_of(0, eventful(0));
+    partial.header.coverage.add_gap(Input::Events, Some("shop"), "forbidden");
+    ingest::ingest(&ledger.store, &ledger.config, Some("prod"), partial).await.unwrap();
+
+    let content = mail(&ledger, Some("payments")).await;
+    assert_eq!(content.subject, "1 returned finding – team payments, week to 19 Jan");
+    assert_eq!(attached(&content, "name"), ["ledger"]);
+    assert_says(&content.text, &["BestEffort: 1 pod, up 1", "1 of 7 scans could not see everything"]);
+    for part in [&content.text, &content.html] {
+        assert!(["shop", "checkout", "dead"].iter().all(|name| !part.contains(name)), "{part}");
+    }
+    assert_says(&mail(&ledger, Some("shop")).await.text, &["No events in shop: forbidden", "`dead` was not scanned"]);
+
+    let nobody = mail(&ledger, Some("paymnets")).await;
+    assert!(nobody.subject.starts_with("No data") && nobody.attachment.is_none());
+    assert_says(&nobody.text, &["Check its name in `mail.teams`"]);
+}
+
+fn calm_now(day: i64) -> Vec<Value> {
+    vec![killed(pod("shop", "checkout", true), day, &[10])]
+}
+
+#[tokio::test]
+async fn a_quiet_week_says_so() {
+    let ledger = Ledger::with_config(DAILY).await;
+    scan_days(&ledger, "prod", 0..=14, calm_now).await;
+    let content = mail(&ledger, None).await;
+    assert_eq!(content.subject, "A quiet week: no OOM kill, eviction or new finding – cluster prod, week to 19 Jan");
+    assert_eq!(html(&content).texts(".good"), ["down from 1 the week before"]);
+    assert!(content.attachment.is_none());
+}
+
+#[tokio::test]
+async fn the_same_week_with_scans_missing_says_that_first_and_nothing_good() {
+    for (missing, opening, detail) in [
+        (3..=4, "Scans missing for 3 days", "from Wed 14 Jan 08:00 UTC to Sat 17 Jan 08:00 UTC"),
+        (0..=1, "Scans missing for 2 days", "silent since 17 Jan 2026"),
+        (0..=8, "No scans this week", "OOM kills: – (unknown"),
+        (3..=14, "Scans missing for 5 days", "Its first scan was on Sat 17 Jan"),
+        (0..=14, "No data", "The database holds no scan"),
+    ] {
+        let ledger = Ledger::with_config(DAILY).await;
+        scan_days(&ledger, "prod", (0..=14).filter(|day| !missing.contains(day)), calm_now).await;
+        let content = mail(&ledger, None).await;
+        let page = html(&content);
+        for start in [&content.subject, &content.text, &page.text("body")] {
+            assert!(start.starts_with(opening) && !start.contains("quiet") && !start.contains("down from"), "{start}");
+        }
+        assert_says(&content.text, &[detail, "not everything could be checked"]);
+        assert_eq!((page.texts("#missing").len(), page.texts(".good").len()), (1, 0));
+        for href in page.attributes("a", "href") {
+            ledger.site().get(href.strip_prefix("https://example.com/podledger").unwrap()).await.ok();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_week_with_a_partial_scan_is_not_quiet() {
+    let ledger = Ledger::with_config(DAILY).await;
+    scan_days(&ledger, "prod", 1..=14, calm_now).await;
+    let mut partial = scan_of(0, calm_now(0));
+    partial.header.coverage.add_gap(Input::Events, None, "forbidden");
+    ledger.ingest(partial).await;
+    let content = mail(&ledger, None).await;
+    assert!(content.subject.starts_with("Scans were incomplete"), "{}", content.subject);
+    assert_says(&html(&content).text("#partial"), &["No events: forbidden"]);
+}
+
+#[tokio::test]
+async fn one_summary_covers_all_clusters_but_those_that_are_ignored() {
+    let settings =
+        "mail: {from: a@example.com, to: [b@example.com], smtp: {host: 127.0.0.1}, ignore_clusters: [retired]}";
+    let ledger = Ledger::with_config(&format!("{DAILY}{settings}")).await;
+    scan_days(&ledger, "eu", 0..=8, eventful).await;
+    scan_days(&ledger, "us", 2..=8, |day| vec![killed(pod("shop", "api", true), day, &[5, 4, 3, 2])]).await;
+    scan_days(&ledger, "retired", [40], eventful).await;
+    let content = mail(&ledger, None).await;
+    assert!(content.subject.starts_with("Scans missing in 1 of 2 clusters: 7 OOM kills,"), "{}", content.subject);
+    let page = html(&content);
+    assert_eq!(page.texts(".worst a"), ["shop/api (us)", "shop/checkout (eu)"]);
+    assert_says(&page.texts(".clusters .row")[0], &["us: No scan for 2 days. At least 4 OOM kills"]);
+    assert_eq!(attached(&content, "cluster"), ["us", "eu", "eu", "eu"]);
+}
+
+#[tokio::test]
+async fn what_happens_after_the_scheduled_time_waits_for_the_next_mail() {
+    let ledger = Ledger::with_config(DAILY).await;
+    let objects = |day| vec![killed(pod("shop", "checkout", true), day, &[-1]), pod("shop", "search", day >= 0)];
+    scan_days(&ledger, "prod", -2..=14, objects).await;
+    let content = mail(&ledger, None).await;
+    assert!(content.subject.starts_with("A quiet week"), "{}", content.subject);
+    assert_says(&content.text, &["BestEffort: 0 pods, unchanged"]);
+}
