@@ -1,7 +1,5 @@
 //! Names an object that could not be read, and says why without quoting what it holds.
 
-use serde::Deserialize;
-
 use super::{ApiResource, field::api_structs};
 use crate::model::{Skipped, text};
 
@@ -21,14 +19,11 @@ pub fn skipped(resource: Option<&ApiResource>, json: &[u8], reason: String) -> S
     }
 }
 
-/// Parses a second time, now tracking the path, which the first pass spares itself.
-pub fn reason<'a, T: Deserialize<'a>>(json: &'a [u8]) -> String {
-    let mut parser = serde_json::Deserializer::from_slice(json);
-    let Some(error) = serde_path_to_error::deserialize::<_, T>(&mut parser).err().filter(|own| own.inner().is_data())
-    else {
+pub fn reason(json: &str, error: &serde_json::Error) -> String {
+    if !error.is_data() {
         return "it is not valid JSON".to_owned();
-    };
-    let message = error.inner().to_string();
+    }
+    let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
     // serde quotes the value that it found, which may be one that is not kept.
     let cause = match message.rsplit_once(", expected ").map(|(_, wanted)| wanted) {
@@ -38,7 +33,49 @@ pub fn reason<'a, T: Deserialize<'a>>(json: &'a [u8]) -> String {
         Some(wanted) => format!("expected {wanted}"),
         None => message.to_owned(),
     };
-    format!("{}: {}", short(&error.path().to_string()), short(&cause))
+    let line_start: usize = json.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    match path_of_last_value(&json.as_bytes()[..json.len().min(line_start + error.column())]).as_str() {
+        "" => short(&cause),
+        path => format!("{}: {}", short(path), short(&cause)),
+    }
+}
+
+/// Such as `spec.containers[0].name`, given JSON up to where its parser stopped. Tracking the path
+/// while parsing would slow every sound object, and parsing twice would double the generated code.
+fn path_of_last_value(start: &[u8]) -> String {
+    enum Step<'a> {
+        Key(Option<&'a [u8]>),
+        Index(usize),
+    }
+    let end =
+        start.iter().rposition(|byte| !byte.is_ascii_whitespace() && !b"]}".contains(byte)).map_or(0, |at| at + 1);
+    let (mut steps, mut bytes) = (Vec::new(), start[..end].iter().enumerate());
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, steps.last_mut()) {
+            (b'{', _) => steps.push(Step::Key(None)),
+            (b'[', _) => steps.push(Step::Index(0)),
+            (b'}' | b']', _) => drop(steps.pop()),
+            (b',', Some(Step::Index(index))) => *index += 1,
+            (b',', Some(Step::Key(key))) => *key = None,
+            (b'"', step) => {
+                let mut escaped = false;
+                let close = bytes.find(|(_, own)| {
+                    let is_plain = !std::mem::take(&mut escaped);
+                    escaped = is_plain && **own == b'\\';
+                    is_plain && **own == b'"'
+                });
+                if let (Some(Step::Key(key @ None)), Some((close, _))) = (step, close) {
+                    *key = Some(&start[at + 1..close]);
+                }
+            }
+            _ => {}
+        }
+    }
+    let parts = steps.iter().map(|step| match step {
+        Step::Key(key) => key.map(|key| format!(".{}", String::from_utf8_lossy(key))).unwrap_or_default(),
+        Step::Index(index) => format!("[{index}]"),
+    });
+    parts.collect::<String>().trim_start_matches('.').to_owned()
 }
 
 fn short(value: &str) -> String {

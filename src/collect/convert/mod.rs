@@ -58,6 +58,9 @@ impl Converter {
 
     /// `None` for an event that no report reads.
     pub fn convert(&mut self, resource: &ApiResource, json: &[u8]) -> Result<Option<Object>, Skipped> {
+        // The strict check is several times faster. A stray byte in an env value must not cost its pod.
+        let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+        let json = text.as_ref();
         match resource.input {
             Some(Input::Pods) => self.read(json, Self::pod),
             Some(Input::Events) => self.read(json, Self::event),
@@ -73,20 +76,15 @@ impl Converter {
             Some(Input::PodMetrics) => self.read(json, Self::usage),
             _ => self.read(json, |converter, api| converter.controller(resource.kind, api)),
         }
-        .map_err(|reason| skipped(Some(resource), json, reason))
+        .map_err(|reason| skipped(Some(resource), json.as_bytes(), reason))
     }
 
     fn read<'a, Api: Deserialize<'a>, Made: Into<Option<Object>>>(
         &mut self,
-        json: &'a [u8],
+        json: &'a str,
         convert: impl FnOnce(&mut Self, Api) -> Result<Made, &'static str>,
     ) -> Result<Option<Object>, String> {
-        // One check of the whole is faster than serde's check of each string.
-        let parsed = match str::from_utf8(json) {
-            Ok(text) => serde_json::from_str(text),
-            Err(_) => serde_json::from_slice(json),
-        };
-        let api = parsed.map_err(|_| malformed::reason::<Api>(json))?;
+        let api = serde_json::from_str(json).map_err(|error| malformed::reason(json, &error))?;
         Ok(convert(self, api)?.into())
     }
 

@@ -96,3 +96,22 @@ fn a_malformed_object_is_named_and_not_quoted() {
         json!({"metadata": {"name": "web", "namespace": "shop"}, "spec": {"containers": ["a, expected hunter2"]}});
     assert_eq!(convert("Pod", &pod).unwrap_err().to_string(), "Pod shop/web (spec.containers[0]: expected an object)");
 }
+
+#[test]
+fn the_field_at_fault_is_found_wherever_the_parser_stops() {
+    for (spec, reason) in [
+        (
+            json!({"containers": [{"name": "a\"{"}, {"image": ["x"]}]}),
+            "spec.containers[1].image: expected a string; quote it",
+        ),
+        (json!({"tolerations": [{}, []], "priority": {}}), "spec.priority: expected a whole number"),
+        (json!({"hostNetwork": "maybe"}), "spec.hostNetwork: expected true or false"),
+        (json!({"overhead": {"cpu": "-1", "memory": 1}}), "spec.overhead.cpu: expected no negative quantity"),
+        (json!({"nodeSelector": {"cores": 8}}), "spec.nodeSelector.cores: expected a string; quote it"),
+    ] {
+        let pod = json!({"metadata": {"name": "web"}, "spec": spec, "status": {}});
+        for text in [pod.to_string(), format!("{pod:#}")] {
+            assert_eq!(Converter::new(&[]).convert(ApiResource::PODS, text.as_bytes()).unwrap_err().reason, reason);
+        }
+    }
+}

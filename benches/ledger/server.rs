@@ -1,0 +1,146 @@
+//! A real `podledger serve`: its memory while it takes a push, and its pages while it ingests.
+
+use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
+    net::TcpListener,
+    path::Path,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use podledger::{
+    collect::dump,
+    model::{Snapshot, Time},
+    push,
+    secret::Secret,
+};
+
+use crate::{Bench, dumps::dump_of};
+
+const TOKEN: &str = "a-token-for-the-benchmark";
+/// Of each page, this many addresses (other objects, filters and orders) are asked for in turn.
+const ADDRESSES_PER_PAGE: usize = 20;
+
+pub async fn largest_cluster(bench: &mut Bench) -> Result<()> {
+    let snapshot = dump::read(&[dump_of(bench, bench.large)?], &dump::Options::default())?;
+    let server = Server::start(&bench.database("server")).await?;
+    let (first, second) = (snapshot.header.taken_at, snapshot.header.taken_at + chrono::TimeDelta::minutes(5));
+    for time in [first, second] {
+        server.push(encoded(&snapshot, time)?).await?;
+    }
+    bench.judge("Server taking the largest push: memory", server.peak_mib()?, "MiB", 400.0);
+    let slowest = server.slowest_page(encoded(&snapshot, second + chrono::TimeDelta::minutes(5))?).await?;
+    bench.judge("Largest cluster: p95 of the slowest page, during ingests", slowest, "ms", 100.0);
+    Ok(())
+}
+
+pub fn encoded(snapshot: &Snapshot, at: Time) -> Result<Vec<u8>> {
+    let (mut snapshot, mut bytes) = (snapshot.clone(), Vec::new());
+    snapshot.header.taken_at = at;
+    snapshot.usage.iter_mut().for_each(|usage| usage.time = at);
+    podledger::codec::write(&snapshot, &mut bytes)?;
+    Ok(bytes)
+}
+
+/// Stopped when dropped.
+pub struct Server {
+    process: Child,
+    address: String,
+    http: reqwest::Client,
+}
+
+impl Server {
+    pub async fn start(database: &Path) -> Result<Self> {
+        let listen = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let mut command = Command::new(crate::process::PODLEDGER);
+        command.args(["serve", "--listen", &listen, "--db"]).arg(database).stderr(Stdio::null());
+        let process = command.env("PODLEDGER_PUSH_TOKENS", format!("default={TOKEN}")).spawn()?;
+        let server =
+            Self { process, address: format!("http://{listen}"), http: reqwest::Client::builder().no_proxy().build()? };
+        for _ in 0..600 {
+            if server.get("/readyz").await.is_ok() {
+                return Ok(server);
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        bail!("the server did not become ready")
+    }
+
+    async fn get(&self, path: &str) -> Result<String> {
+        Ok(self.http.get(format!("{}{path}", self.address)).send().await?.error_for_status()?.text().await?)
+    }
+
+    async fn push(&self, body: Vec<u8>) -> Result<()> {
+        let receipt = push::Client::new(self.address.parse()?, Secret::new(TOKEN), None, None)?.send(body).await?;
+        ensure!(receipt.is_current, "the push was not ingested in full");
+        Ok(())
+    }
+
+    fn peak_mib(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        Ok(peak.context("no VmHWM")?.parse::<f64>()? / 1024.0)
+    }
+
+    /// Addresses by the first part of their path, found by following links. Exports are not pages.
+    async fn pages(&self) -> Result<BTreeMap<String, Vec<String>>> {
+        let anchors = scraper::Selector::parse("a[href^='/']").ok().context("bad selector")?;
+        let mut pages = BTreeMap::from([
+            ("/".to_owned(), vec!["/".to_owned()]),
+            ("/search".to_owned(), vec!["/search?q=service-0".to_owned()]),
+        ]);
+        let (mut waiting, mut seen, mut rng) =
+            (VecDeque::from(["/".to_owned()]), HashSet::new(), fastrand::Rng::with_seed(1));
+        while let Some(address) = waiting.pop_front() {
+            let page = scraper::Html::parse_document(&self.get(&address).await?);
+            let mut links: Vec<&str> =
+                page.select(&anchors).filter_map(|anchor| anchor.attr("href")?.split('#').next()).collect();
+            rng.shuffle(&mut links);
+            for link in links.into_iter().filter(|link| !link.starts_with("/api/") && !link.contains("format=")) {
+                let path = link.split('?').next().unwrap_or(link);
+                let name = path[1..].split_once('/').map_or(path.to_owned(), |(first, _)| format!("/{first}/…"));
+                let addresses = pages.entry(name).or_default();
+                if addresses.len() < ADDRESSES_PER_PAGE && seen.insert(link.to_owned()) {
+                    addresses.push(link.to_owned());
+                    waiting.push_back(link.to_owned());
+                }
+            }
+        }
+        Ok(pages)
+    }
+
+    /// The highest p95 of any page, in milliseconds, while this snapshot is pushed again and again.
+    pub async fn slowest_page(&self, snapshot: Vec<u8>) -> Result<f64> {
+        let pages = self.pages().await?;
+        let pushing = async {
+            loop {
+                self.push(snapshot.clone()).await?;
+            }
+        };
+        let reading = async {
+            let mut slowest = 0f64;
+            for (name, addresses) in &pages {
+                let mut timings = Vec::new();
+                for address in addresses.iter().cycle().take(2 * ADDRESSES_PER_PAGE) {
+                    let start = Instant::now();
+                    self.get(address).await?;
+                    timings.push((start.elapsed().as_secs_f64() * 1000.0, address));
+                }
+                timings.sort_by(|a, b| a.0.total_cmp(&b.0));
+                let (median, (p95, address)) = (timings[timings.len() / 2].0, timings[timings.len() * 95 / 100 - 1]);
+                eprintln!("{name}: median {median:.0} ms, p95 {p95:.0} ms at {address}");
+                slowest = slowest.max(p95);
+            }
+            Ok(slowest)
+        };
+        tokio::select! { failed = pushing => failed, slowest = reading => slowest }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
