@@ -49,10 +49,16 @@ struct Reader {
 impl Reader {
     fn read(&mut self, path: &Path) -> Result<(), Problem> {
         let mut values = Values::new(text::open(path)?);
-        let mut is_empty = true;
+        let mut entries = 0;
         while let Some(json) = values.next_value()?.filter(|_| !self.sender.is_closed()) {
-            let change = Change::parse(json).ok_or(Problem::NotAWatch)?;
-            is_empty = false;
+            entries += 1;
+            let Some(change) = Change::parse(json) else {
+                if entries == 1 {
+                    return Err(Problem::NotAWatch);
+                }
+                tracing::warn!("skipped entry {entries} of the recording, which is no watch event");
+                continue;
+            };
             // kubectl begins with what exists, as additions.
             if change.kind != Kind::Added {
                 self.begin_following();
@@ -63,7 +69,7 @@ impl Reader {
                 self.take(resource, &change);
             }
         }
-        if is_empty { Err(Problem::Empty) } else { Ok(()) }
+        if entries == 0 { Err(Problem::Empty) } else { Ok(()) }
     }
 
     fn take(&mut self, resource: &ApiResource, change: &Change) {

@@ -35,6 +35,16 @@ fn of_workloads_in(scope: &Scope) -> Sql {
     }
 }
 
+/// How long the evidence about a pod that is gone, and had no incident, waits for late scans.
+const UNEVENTFUL_KEPT: chrono::TimeDelta = chrono::TimeDelta::days(7);
+
+/// One that an event without a uid names may be the proof that the pod was not evicted.
+const UNEVENTFUL_DOSSIERS: &str = "DELETE FROM dossiers AS d \
+    WHERE cluster_id = ?1 AND last_seen < (SELECT heard_at FROM clusters WHERE id = ?1) - ?2 \
+      AND NOT EXISTS (SELECT 1 FROM incidents WHERE dossier_id = d.id) \
+      AND NOT EXISTS (SELECT 1 FROM pods WHERE cluster_id = ?1 AND namespace = d.namespace AND name = d.name AND uid = d.uid) \
+      AND NOT EXISTS (SELECT 1 FROM dossiers WHERE cluster_id = ?1 AND namespace = d.namespace AND name = d.name AND uid = '')";
+
 /// Forgets a cluster's incidents from before this time, and the evidence that only they rested on.
 /// Returns how many incidents that were.
 pub async fn prune(db: &mut Db, cluster_id: i64, before: Time) -> Result<u64> {
@@ -43,6 +53,7 @@ pub async fn prune(db: &mut Db, cluster_id: i64, before: Time) -> Result<u64> {
     let dossiers = "DELETE FROM dossiers WHERE cluster_id = ? AND last_seen < ? \
         AND NOT EXISTS (SELECT 1 FROM incidents WHERE dossier_id = dossiers.id)";
     Sql::new(dossiers, values![cluster_id, before]).execute(db).await?;
+    Sql::new(UNEVENTFUL_DOSSIERS, values![cluster_id, UNEVENTFUL_KEPT.num_seconds()]).execute(db).await?;
     Sql::new("DELETE FROM partial_scans WHERE cluster_id = ? AND taken_at < ?", values![cluster_id, before])
         .execute(db)
         .await?;

@@ -87,6 +87,22 @@ async fn pruning_forgets_only_what_is_older() {
 }
 
 #[tokio::test]
+async fn evidence_of_no_incident_goes_a_week_after_its_pod() {
+    let mut exited = oom_killed(db_pod("exited", 0, "64Mi"), 1, 8);
+    exited["status"]["containerStatuses"][0]["lastState"]["terminated"] =
+        json!({"reason": "Error", "exitCode": 1, "finishedAt": at(8)});
+    let ledger =
+        ledger_of(&[(10, &[exited]), (90, &[oom_killed(db_pod("killed", 70, "64Mi"), 1, 80)]), (20_000, &[])]).await;
+    let mut db = ledger.store.write().await.unwrap();
+    for (pods_kept_since, expected) in [(0, &["exited", "killed"][..]), (20_001, &["killed"])] {
+        podledger::store::pods::prune(&mut db, 1, at(pods_kept_since).parse().unwrap()).await.unwrap();
+        prune(&mut db, 1, Default::default()).await.unwrap();
+        let uids = sqlx::query_scalar::<_, String>("SELECT uid FROM dossiers ORDER BY 1").fetch_all(&mut *db).await;
+        assert_eq!(uids.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
 async fn trouble_is_traced_to_the_change_before_it() {
     let lean = || db_pod("b", 100, "48Mi");
     let ledger =

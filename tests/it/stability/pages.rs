@@ -47,6 +47,23 @@ async fn every_incident_has_a_page_with_its_evidence() {
 }
 
 #[tokio::test]
+async fn the_pages_of_a_node_and_a_workload_show_their_queue_and_incidents() {
+    let ledger = scanned(&[2, 3]).await;
+    let node = ledger.site().get("/nodes/worker-1").await.ok();
+    assert!(node.text("#memory").contains("Requested 928Mi (39%)"), "{}", node.text("#memory"));
+    let queue = node.texts("#table-eviction-order tbody tr");
+    assert!(
+        queue[0].contains("checkout") && queue[0].contains("No stats") && queue[14].contains("Exempt"),
+        "{queue:?}"
+    );
+
+    let workload = ledger.site().get("/workloads/shop/Deployment/checkout").await.ok();
+    assert_eq!(workload.text(".headline"), "At least 1 OOM kill, and 1 kill and 2 restarts of unknown cause.");
+    assert_eq!(workload.texts("#table-incidents tbody .badge"), ["oom-killed", "unobserved-restart", "killed-unknown"]);
+    assert!(workload.text("#places").contains("is number 1 of 15 pods on worker-1"), "{}", workload.text("#places"));
+}
+
+#[tokio::test]
 async fn classes_show_their_users_and_preemptions() {
     let ledger = all_scanned().await;
     let rows = ledger.rows("priority-classes").await;

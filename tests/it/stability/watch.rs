@@ -45,6 +45,15 @@ fn a_recording_that_is_cut_short_keeps_what_was_whole() {
 }
 
 #[test]
+fn a_damaged_entry_is_named_and_does_not_stop_the_rest() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = change("ADDED", kill(1), 1) + &change("MANGLED", kill(2), 2) + &change("MODIFIED", kill(3), 3);
+    let finished = watch(folder.path()).args(["--from", "-"]).finish_with_input(recording.as_bytes()).ok();
+    assert!(finished.stderr.contains("skipped entry 2"), "{finished:?}");
+    assert_eq!(stored(folder.path()), "oom-killed=2 unobserved-restart=1");
+}
+
+#[test]
 fn what_is_no_recording_is_refused_and_leaves_no_database() {
     let folder = tempfile::tempdir().unwrap();
     watch(folder.path()).arg("--from").arg(data("kubelet/t0/cluster.json")).finish().fails_with("not a recorded watch");
@@ -146,6 +155,48 @@ fn sigterm_stores_a_batch_that_is_not_yet_due() {
     let _open = server.answer("resourceVersion=11", 200, "");
     assert_eq!(running.terminate(), Some(0));
     assert_eq!(stored(server.folder.path()), "oom-killed=1");
+}
+
+#[test]
+fn a_watch_that_pushes_waits_out_a_restart_of_the_server() {
+    const TOKEN: &str = "a-token-for-this-test-alone-0123456789";
+    let (server, port) = (Server::start(), free_port());
+    let (folder, address) = (server.folder.path(), format!("127.0.0.1:{port}"));
+    let serve = || {
+        let mut command = podledger(["serve", "--listen", &address, "--db"]);
+        let running = command
+            .arg(folder.join("watch.db"))
+            .env("PODLEDGER_PUSH_TOKENS", format!("prod={TOKEN}"))
+            .stderr(Stdio::null())
+            .start();
+        wait_for_port(port);
+        running
+    };
+    let receiver = serve();
+    let mut command = podledger([
+        "watch",
+        "--cluster",
+        "prod",
+        "--retry-for",
+        "1s",
+        "--push",
+        &format!("http://{address}"),
+        "--kubeconfig",
+    ]);
+    let mut running =
+        command.arg(folder.join("kubeconfig")).env("PODLEDGER_PUSH_TOKEN", TOKEN).stderr(Stdio::piped()).start();
+    server.grant_access();
+    server.list("limit=500", json!({"resourceVersion": "10"}), &[kill(1)]);
+    let mut stream = server.answer("resourceVersion=10", 200, "");
+    wait_for("the first batch", || (stored(folder) == "oom-killed=1").then_some(()));
+
+    receiver.terminate();
+    stream.write_all(change("MODIFIED", kill(2), 11).as_bytes()).unwrap();
+    let mut log = BufReader::new(running.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+    assert!(log.any(|line| line.contains("cannot store a batch")));
+    let _receiver = serve();
+    wait_for("the batch that was held", || (stored(folder) == "oom-killed=2").then_some(()));
+    assert_eq!(running.terminate(), Some(0));
 }
 
 #[test]
