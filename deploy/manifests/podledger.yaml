@@ -217,10 +217,10 @@ spec:
               drop: [ALL]
           resources:
             limits:
-              memory: 512Mi
+              memory: 1Gi
             requests:
               cpu: 100m
-              memory: 512Mi
+              memory: 256Mi
           args:
             - serve
           env:
@@ -334,10 +334,10 @@ spec:
               drop: [ALL]
           resources:
             limits:
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 20m
-              memory: 256Mi
+              memory: 128Mi
           args:
             - watch
           env:
@@ -354,6 +354,8 @@ spec:
                 secretKeyRef:
                   key: push-token
                   name: podledger
+            - name: PODLEDGER_RETRY_FOR
+              value: "10m"
 ---
 # Source: podledger/templates/scanner.yaml
 # Not a Helm hook, which would make the install wait and which plain manifests lack. A Job's pod cannot be
@@ -361,7 +363,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: podledger-first-scan-ff2a6b05
+  name: podledger-first-scan-4b546f50
   namespace: "podledger"
   labels:
     app.kubernetes.io/name: podledger
@@ -405,10 +407,10 @@ spec:
               drop: [ALL]
           resources:
             limits:
-              memory: 512Mi
+              memory: 1Gi
             requests:
               cpu: 100m
-              memory: 512Mi
+              memory: 256Mi
           args:
             - scan
           env:
@@ -484,10 +486,10 @@ spec:
                   drop: [ALL]
               resources:
                 limits:
-                  memory: 512Mi
+                  memory: 1Gi
                 requests:
                   cpu: 100m
-                  memory: 512Mi
+                  memory: 256Mi
               args:
                 - scan
               env:

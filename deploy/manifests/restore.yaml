@@ -36,10 +36,10 @@ spec:
           drop: [ALL]
       resources:
         limits:
-          memory: 512Mi
+          memory: 1Gi
         requests:
           cpu: 100m
-          memory: 512Mi
+          memory: 256Mi
       args: [restore, "-", --db=/data/podledger.db]
       stdin: true
       stdinOnce: true

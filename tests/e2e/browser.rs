@@ -139,3 +139,25 @@ async fn every_page_fits_a_phone_and_the_keyboard_reaches_search_and_theme() {
     browser.client.active_element().await.unwrap().send_keys(&format!("checkout{}", Key::Enter)).await.unwrap();
     assert_holds(&browser.text("#results").await, &["Deployment in shop"]);
 }
+
+#[tokio::test]
+async fn the_password_form_leads_to_the_page_and_out_again_below_a_base_path() {
+    let ledger = Ledger::new().await;
+    ledger.scan(&capture("t5")).await;
+    let database = ledger.path().display().to_string();
+    let server = Served::start(&[
+        ("PODLEDGER_DB", &database),
+        ("PODLEDGER_PASSWORD", "long enough"),
+        ("PODLEDGER_BASE_PATH", "/ledger"),
+    ]);
+    let browser = Browser::start(1280, false).await;
+    let find = async |selector| browser.client.find(Locator::Css(selector)).await.unwrap();
+
+    browser.client.goto(&format!("{}/qos", server.url)).await.unwrap();
+    find("#password").await.send_keys(&format!("long enough{}", Key::Enter)).await.unwrap();
+    find("a[href='/ledger/logout']").await.click().await.unwrap();
+    find("form[action='/ledger/logout'] button").await.click().await.unwrap();
+    find("a[href='/ledger/login']").await;
+    browser.client.goto(&server.url).await.unwrap();
+    assert_eq!(browser.text("h1").await, "Sign in");
+}

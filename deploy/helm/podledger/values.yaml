@@ -69,23 +69,23 @@ scanner:
     # Leave unset under Argo CD, which would create the Job again.
     ttlSecondsAfterFinished: null
   resources:
-    requests: {cpu: 100m, memory: 512Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
   extraArgs: []
   extraEnv: []
 
 watcher:
   enabled: true
   resources:
-    requests: {cpu: 20m, memory: 256Mi}
-    limits: {memory: 256Mi}
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 512Mi}
   extraArgs: []
   extraEnv: []
 
 server:
   resources:
-    requests: {cpu: 100m, memory: 512Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
   extraArgs: []
   extraEnv: []
 

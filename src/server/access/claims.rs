@@ -37,7 +37,7 @@ impl Claims {
         let in_domain = email.and_then(|email| email.rsplit_once('@')).is_some_and(|(_, domain)| {
             settings.allowed_domains.iter().any(|allowed| allowed.trim_start_matches('@').eq_ignore_ascii_case(domain))
         });
-        // Amazon Cognito sends the flag as a string.
+        // Some providers send the flag as a string.
         let is_verified = self.0["email_verified"] == true || self.0["email_verified"] == "true";
         if in_group || (in_domain && is_verified) {
             Ok(name.to_owned())

@@ -91,7 +91,9 @@ impl Provider {
 
         // Fresh keys, as the provider may just have rotated them.
         let client = self.client(Duration::ZERO).await?;
-        let verified = id_token.claims(&client.id_token_verifier(), &Nonce::new(pending.nonce));
+        // Some providers name further audiences beside this client. The nonce ties the token to this sign-in.
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let verified = id_token.claims(&verifier, &Nonce::new(pending.nonce));
         let subject = verified.map_err(failed("verifying the ID token"))?.subject().as_str();
 
         let mut verdict = payload(&id_token.to_string()).admit(&self.settings);

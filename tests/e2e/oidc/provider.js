@@ -1,4 +1,4 @@
-// node provider.js REDIRECT_URI: an OpenID provider on loopback, which prints its issuer.
+// node provider.js REDIRECT_URI CLIENT: an OpenID provider on loopback, which prints its issuer.
 // Any password signs in. A login name is an e-mail address, and `a+ops@b` is in the group ops.
 import { createServer } from "node:http";
 
@@ -10,6 +10,9 @@ const server = createServer();
 await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
 const issuer = `http://127.0.0.1:${server.address().port}`;
 const redirect_uris = [process.argv[2]];
+// For the public client, claims come in the ID token, with strings where the standard wants other types.
+const isLax = process.argv[3] === "public";
+const flag = (value) => (isLax ? String(value) : value);
 
 const provider = new Provider(issuer, {
   clients: [
@@ -17,13 +20,15 @@ const provider = new Provider(issuer, {
     { client_id: "public", token_endpoint_auth_method: "none", redirect_uris },
   ],
   pkce: { required: () => true },
-  claims: { email: ["email", "email_verified"], groups: ["groups"] },
+  conformIdTokenClaims: !isLax,
+  claims: { email: ["email", "email_verified", "updated_at"], groups: ["groups"] },
   findAccount: (_, email) => ({
     accountId: email,
     claims: () => ({
       sub: email,
       email,
-      email_verified: !email.startsWith("unverified"),
+      email_verified: flag(!email.startsWith("unverified")),
+      updated_at: isLax ? "2026-01-05T08:00:00.000Z" : 1767600000,
       groups: email.split("@")[0].split("+").slice(1),
     }),
   }),

@@ -16,7 +16,7 @@ fn start(client_id: &str, secret: &str) -> Setup {
     let listen = format!("127.0.0.1:{}", free_port());
     let public_url = format!("http://{listen}/ledger");
     let script = repository().join("tests/e2e/oidc/provider.js");
-    let (provider, issuer) = node(&[script.to_str().unwrap(), &format!("{public_url}/login/callback")]);
+    let (provider, issuer) = node(&[script.to_str().unwrap(), &format!("{public_url}/login/callback"), client_id]);
     let config = json!({"public_url": public_url, "access": {"mode": "oidc", "oidc": {"issuer": issuer, "client_id": client_id,
         "scopes": ["email", "groups"], "allowed_groups": ["ops"], "allowed_domains": ["example.com"]}}});
     let variables = [("PODLEDGER_LISTEN", listen.as_str()), ("PODLEDGER_OIDC_CLIENT_SECRET", secret)];

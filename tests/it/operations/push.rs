@@ -38,6 +38,23 @@ async fn pushed_scans_give_the_reports_that_written_ones_do() {
     assert_eq!(reports(&server.database(), "prod"), expected);
 }
 
+#[test]
+fn a_pushed_watch_finds_the_incidents_that_a_written_one_does() {
+    let server = Served::start(&[TOKENS]);
+    let (direct, recording) = (server.folder.path().join("direct.db"), data("kubelet/pod-watch.json.gz"));
+    on_database(&direct, &["watch", "--cluster", "prod"]).arg("--from").arg(&recording).finish().ok();
+    let expected = reports(&direct, "prod");
+    assert!(expected.iter().any(|report| report["rows"][0]["cause"].is_string()));
+    for _ in 0..2 {
+        podledger(["watch", "--push", &server.url, "--from"])
+            .arg(&recording)
+            .env("PODLEDGER_PUSH_TOKEN", PROD)
+            .finish()
+            .ok();
+        assert_eq!(reports(&server.database(), "prod"), expected);
+    }
+}
+
 #[tokio::test]
 async fn a_token_pushes_for_its_own_cluster_only_and_the_overview_compares_them() {
     let server = Served::start(&[TOKENS]);

@@ -136,6 +136,9 @@ spec:
 {{- $deadline := int $values.scanner.deadlineSeconds }}
 {{- include "podledger.env" (list "PODLEDGER_TIMEOUT" (printf "%ds" (div $deadline 2))) }}
 {{- include "podledger.env" (list "PODLEDGER_PROMETHEUS_TIMEOUT" (printf "%ds" (div $deadline 4))) }}
+{{- else }}
+{{- /* On an install, the server may wait minutes for its volume. */}}
+{{- include "podledger.env" (list "PODLEDGER_RETRY_FOR" "10m") }}
 {{- end }}
 {{- if $values.prometheus.url }}
 {{- $headers := list }}
