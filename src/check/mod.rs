@@ -54,6 +54,9 @@ pub fn run(objects: Vec<(Location, Object)>, stored: Option<Stored>, config: &Co
         let subjects = apply::all(&mut stored.snapshot, round);
         judge(&stored, &subjects, config, now, &mut outcome);
     }
+    if outcome.workloads == 0 {
+        outcome.not_evaluated.push("The manifests hold no workload of a kind that podledger reads.".into());
+    }
     outcome
         .findings
         .sort_by_cached_key(|(location, finding)| (location.clone(), Reverse(finding.severity), finding.rule));

@@ -21,7 +21,11 @@ pub fn text(outcome: &Outcome) -> String {
     let count = |severity: &Severity| outcome.findings.iter().filter(|(_, own)| own.severity == *severity).count();
     let counts = Severity::VARIANTS.iter().rev().map(|severity| (count(severity), severity.into()));
     let counts = counts.chain([(outcome.suppressed, "suppressed")]).filter(|(count, _)| *count > 0);
-    let found = text::list(counts.map(|(count, name)| format!("{count} {name}")), usize::MAX);
+    let found = text::list(
+        counts
+            .map(|(count, name)| if name == "warning" { text::count(count, name) } else { format!("{count} {name}") }),
+        usize::MAX,
+    );
     let found = if found.is_empty() { "no findings" } else { &found };
     lines.add(0, format!("Checked {}: {found}.", text::count(outcome.workloads, "workload")));
     lines.into_string()

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::{
-    placement::scene::{Scene, apart, node_affinity, requesting, term},
+    placement::{replicas::spread, scene::{Scene, apart, node_affinity, requesting, term}},
     support::*,
 };
 
@@ -119,4 +119,12 @@ async fn defaults_apply_and_objects_of_one_release_see_each_other() {
 
     let pod = format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{name: debug}}, spec: {{nodeName: a9, {SIZED}}}}}");
     assert_eq!(rules(&pod), ["pinned-node"]);
+}
+
+#[tokio::test]
+async fn a_spread_that_a_tainted_zone_holds_down_is_foreseen() {
+    let ledger = Scene::new().stored().await;
+    let with = |replicas, more| rules(Some(&ledger), &manifest("web", replicas, &spread(more))).concat();
+    assert_eq!([1, 2, 3].map(|replicas| with(replicas, "")), ["", "rollout-deadlock", "spread-blocked"]);
+    assert_eq!(with(2, "matchLabelKeys: [pod-template-hash]"), "");
 }

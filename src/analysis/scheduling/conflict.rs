@@ -96,7 +96,7 @@ impl<'t, 'a> Conflict<'t, 'a> {
     fn values_of(&self, key: &str) -> String {
         let nodes = self.trial.nodes();
         let values = quoted(nodes.topology(key).domains_among(&self.among).map(|domain| domain.value));
-        match (values.is_empty(), text::nearest(key, nodes.label_keys()).filter(|near| *near != key)) {
+        match (values.is_empty(), describe::near_key(key, nodes.label_keys())) {
             (false, _) => format!("nodes have {values}"),
             (true, Some(near)) => format!("none has the label `{key}`, but there is `{near}`"),
             (true, None) => format!("none has the label `{key}`"),
@@ -155,8 +155,10 @@ impl<'t, 'a> Conflict<'t, 'a> {
         if let Some(term) = terms.iter().find(|term| engine.nodes.topology(&term.topology_key).nodes.is_empty()) {
             return self.values_of(&term.topology_key);
         }
-        if terms.iter().any(|term| Targets::of(engine, candidate, term).groups().is_empty()) {
-            return "no such pod is on any node".to_owned();
+        let mut all_targets = terms.iter().map(|term| Targets::of(engine, candidate, term));
+        if let Some(targets) = all_targets.find(|targets| targets.groups().is_empty()) {
+            let place = if targets.is_local() { format!(" of `{}`", candidate.namespace()) } else { String::new() };
+            return format!("no such pod{place} is on any node");
         }
         match (self.culprit.passes.is_empty(), terms.len()) {
             (true, 1) => "such pods are only on nodes without that label".to_owned(),
@@ -173,12 +175,15 @@ impl<'t, 'a> Conflict<'t, 'a> {
         }
         let domains = census.topology.domains.iter().enumerate();
         let counted = domains.filter(|(_, domain)| domain.intersects(&census.counted_nodes));
-        let mut counts: Vec<_> = counted.map(|(number, domain)| (census.count(number), domain.value)).collect();
-        counts.sort_unstable();
-        let counts = text::list(counts.iter().map(|(count, value)| format!("{count} in `{value}`")), 4);
+        let mut by_count: BTreeMap<i64, Vec<&str>> = BTreeMap::new();
+        counted.for_each(|(number, domain)| by_count.entry(census.count(number)).or_default().push(domain.value));
+        let places = |values: &[&str]| text::list(values.iter().map(|value| format!("`{value}`")), 2);
+        let counts: Vec<_> =
+            by_count.iter().take(3).map(|(count, values)| format!("{count} in {}", places(values))).collect();
+        let counts = counts.join(", ");
         match constraint.min_domains.filter(|_| census.too_few_domains) {
-            Some(wanted) => format!("it counts {counts}, and `minDomains: {wanted}` holds the minimum at 0"),
-            None => format!("it counts {counts}, and cannot use the emptiest"),
+            Some(wanted) => format!("`minDomains: {wanted}` holds the minimum at 0 (pods: {counts})"),
+            None => format!("it cannot use the emptiest domain (pods: {counts})"),
         }
     }
 

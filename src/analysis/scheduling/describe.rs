@@ -24,6 +24,17 @@ pub fn near_miss<'c>(typed: &str, candidates: impl IntoIterator<Item = &'c str>)
     text::nearest(typed, alike).or_else(|| text::nearest(typed, others))
 }
 
+/// The label key that was meant: one with the same name under another prefix, or a slip away. The long
+/// prefix that keys share must not make `kubernetes.io/os` look like `kubernetes.io/zone`.
+pub fn near_key<'c>(typed: &str, keys: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
+    fn name(key: &str) -> &str {
+        key.rsplit('/').next().unwrap_or(key)
+    }
+    let keys: Vec<_> = keys.into_iter().filter(|key| *key != typed).collect();
+    let meant = near_miss(name(typed), keys.iter().map(|key| name(key)))?;
+    keys.into_iter().filter(|key| name(key) == meant).min_by_key(|key| (strsim::levenshtein(typed, key), *key))
+}
+
 pub fn capitalized(sentence: &str) -> String {
     let mut letters = sentence.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

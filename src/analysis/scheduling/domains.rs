@@ -34,9 +34,13 @@ impl Room {
 
     /// Without its full stop.
     pub fn sentence(&self, candidate: &Candidate) -> String {
-        let each = if self.is_per_host() { "node" } else { "domain" };
+        let each = match self.limit {
+            Constraint::Spread(_) => "",
+            _ if self.is_per_host() => ", one for each node",
+            _ => ", one for each domain",
+        };
         let (rule, replicas) = (describe::rule(candidate, &self.limit), text::count(self.replicas, "replica"));
-        format!("Its {rule} leaves room for {replicas}, one for each {each}")
+        format!("Its {rule} leaves room for {replicas}{each}")
     }
 }
 

@@ -64,7 +64,7 @@ fn can_appear(case: &Case, narrowed: impl FnOnce(Demand) -> Demand) -> bool {
 fn unknown_key(case: &Case, what: &str, key: &str) -> Option<Dud> {
     let nodes = &case.engine.nodes;
     let has_key = |demand: Demand| demand.with(Requirement::new(key, Operator::Exists, &[]));
-    let meant = text::nearest(key, nodes.topology(key).nodes.is_empty().then(|| nodes.label_keys())?);
+    let meant = describe::near_key(key, nodes.topology(key).nodes.is_empty().then(|| nodes.label_keys())?);
     // Karpenter leaves whole families of keys open, and a typo falls into them too.
     if meant.is_none() && can_appear(case, has_key) {
         return None;

@@ -3,8 +3,7 @@
 use super::case::{Case, eased};
 use crate::{
     analysis::scheduling::{
-        conflict::Conflict,
-        domains,
+        Constraint, conflict::Conflict, domains::{self, Room},
         rollout::{self, SURGING},
         supply::{Demand, Supply},
     },
@@ -79,15 +78,23 @@ fn once_applied<'a>(case: &Case<'_, 'a>) -> Option<Finding> {
     let no_new_nodes = Supply::default();
     let room = match case.is_daemon_set() {
         true => room_with(&no_new_nodes)?,
-        false => room_with(case.supply).filter(|room| room.replicas <= case.replicas)?,
+        false => room_with(case.supply).filter(|room| room.replicas <= case.replicas).or_else(|| filled_spread(case))?,
     };
     let message = format!(
-        "Once it runs, its next rollout can never start: no old pod may stop (`maxUnavailable` comes to 0). {}, all of which the old pods hold.",
+        "Once it runs, its next rollout can never start: no old pod may stop (`maxUnavailable` comes to 0). {}, and the old pods fill it.",
         room.sentence(&case.next),
     );
     let mut finding = with_fix(case, message, true);
     finding.detail.funnel = case.first_pod.funnel();
     Some(case.eased_by_recent_nodes(finding, room.key.as_deref()))
+}
+
+/// A spread constraint that has room for the replicas and no more, and counts old pods with new ones.
+fn filled_spread(case: &Case) -> Option<Room> {
+let room = domains::spread_room(case.trial(), &case.first_pod).filter(|room| room.replicas == case.replicas)?;
+let Constraint::Spread(position) = room.limit else { return None };
+let counts_old_pods = case.next.spread_selector(&case.next.spec().spread[position])?.matches(&case.next.earlier_labels());
+(counts_old_pods && !case.can_get_node()).then_some(room)
 }
 
 fn with_fix(case: &Case, message: String, one_suffices: bool) -> Finding {

@@ -6,7 +6,7 @@ use crate::{
         Assume, Constraint, describe,
         domains::{self, Room},
         filters::spread::Census,
-        supply::Demand,
+        
     },
     model::{Finding, InclusionPolicy, Input, Severity, Snippet, SpreadConstraint, text},
     rules::{Family, Rule},
@@ -41,7 +41,7 @@ pub fn foresee(case: &Case) -> Option<Finding> {
     let census = Census::take(trial, constraint);
     let counted = census.topology.domains_among(&census.counted_nodes);
     let closed: Vec<_> = counted.filter(|domain| !domain.intersects(&room.nodes)).map(|domain| domain.value).collect();
-    if case.supply.offer(trial, &Demand::of_node_rules(trial)).is_some_and(|offer| offer.automatic) {
+    if case.can_get_node() {
         return None;
     }
     let cause = match constraint.min_domains.filter(|_| census.too_few_domains) {

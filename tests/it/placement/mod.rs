@@ -4,7 +4,7 @@ mod autoscaling;
 mod contradictions;
 mod filters;
 mod recorded;
-mod replicas;
+pub mod replicas;
 mod reports;
 pub mod scene;
 mod unschedulable;

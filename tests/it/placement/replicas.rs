@@ -6,7 +6,7 @@ use super::scene::{HOST_PORT, Scene, apart, requesting};
 
 const ONE_MAY_STOP: &str = "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}";
 
-fn spread(more: &str) -> String {
+pub fn spread(more: &str) -> String {
     format!(
         "topologySpreadConstraints: [{{maxSkew: 1, topologyKey: ZONE, whenUnsatisfiable: DoNotSchedule, \
          labelSelector: {{matchLabels: {{app: web}}}}, {more}}}]"

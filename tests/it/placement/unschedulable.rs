@@ -64,7 +64,7 @@ fn tolerations_from_admission_are_not_missed() {
 fn a_missing_partner_is_reported_once_at_its_root() {
     let near = |app| term("podAffinity", app, "HOST");
     let web = |scene: Scene| scene.deployment("web", 1, &near("cache")).pending(1);
-    web(Scene::new()).finds("pod-affinity-unmet", Critical, &["no such pod is on any node"]);
+    web(Scene::new()).finds("pod-affinity-unmet", Critical, &["no such pod of `shop` is on any node"]);
     web(Scene::new().deployment("cashe", 1, "").running("a1")).finds(
         "pod-affinity-unmet",
         Critical,
@@ -226,7 +226,8 @@ fn an_unknown_priority_class() {
 fn rules_that_do_nothing() {
     let web = |spec: &str| Scene::new().deployment("cache", 0, "").deployment("web", 1, spec);
     web(&apart("web", "kubernetes.io/hostnmae")).finds("ineffective-rule", Warning, &["`kubernetes.io/hostname`"]);
-    let likes = |disk| {
+    web(&apart("web", "kubernetes.io/zone")).changing("a1", "metadata: {labels: {kubernetes.io/os: linux}}").finds("ineffective-rule", Warning, &["to `topology.kubernetes.io/zone`"]);
+let likes = |disk| {
         format!(
             "affinity: {{nodeAffinity: {{preferred: [{{weight: 1, preference: {{matchExpressions: [{{key: disk, operator: In, values: [{disk}]}}]}}}}]}}}}"
         )

@@ -16,7 +16,7 @@ use crate::{
     },
     model::{
         Bytes, NodeSelectorTerm, Operator, PodSpec, Quantity, Requirement, Taint, Toleration, TolerationOperator,
-        text::{self, shell_word, yaml_scalar},
+        text::{shell_word, yaml_scalar},
     },
 };
 
@@ -43,7 +43,7 @@ pub fn respelt(nodes: &NodeIndex, typed: &Requirement) -> Option<Requirement> {
     if typed.key == NAME_FIELD || !nodes.matching(typed).is_empty() {
         return None;
     } else if topology.nodes.is_empty() {
-        meant.key = text::nearest(&typed.key, nodes.label_keys())?.to_owned();
+        meant.key = describe::near_key(&typed.key, nodes.label_keys())?.to_owned();
     } else if typed.operator == Operator::In {
         let near = |value: &String| describe::near_miss(value, topology.domains.iter().map(|domain| domain.value));
         let (position, value) = typed.values.iter().enumerate().find_map(|(at, own)| Some((at, near(own)?)))?;

@@ -9,7 +9,7 @@ use crate::{
         describe::{self, quoted},
         filters::pod_affinity::Targets,
     },
-    model::{InclusionPolicy, LabelSelector, PodAffinityTerm, PodSpec, SpreadConstraint, WhenUnsatisfiable, text},
+    model::{InclusionPolicy, LabelSelector, PodAffinityTerm, PodSpec, SpreadConstraint, WhenUnsatisfiable},
 };
 
 const PREFERRED: &str = "`preferredDuringSchedulingIgnoredDuringExecution`";
@@ -32,7 +32,7 @@ pub(super) fn edits<'a>(situation: &Situation<'_, 'a>) -> Vec<Edit<'a>> {
 
 /// The label that was probably meant, if no node has this one.
 fn respelt_key<'a>(nodes: &NodeIndex<'a>, key: &str) -> Option<&'a str> {
-    nodes.topology(key).nodes.is_empty().then(|| text::nearest(key, nodes.label_keys()))?
+    nodes.topology(key).nodes.is_empty().then(|| describe::near_key(key, nodes.label_keys()))?
 }
 
 fn affinity<'a>(situation: &Situation<'_, 'a>) -> Vec<Edit<'a>> {
