@@ -90,6 +90,7 @@ async fn render(args: &Args, store: &Store, config: Config) -> Result<Vec<u8>> {
         until: args.until.as_deref(),
     };
     let scope = filters.scope(&mut db, cluster, TimeDelta::days(request::USUAL_DAYS)).await?;
+    let scope = scope.priced(config.sizing.prices.as_ref());
     let extension = args.out.as_ref().and_then(|path| path.extension());
     let wants_html = extension.is_some_and(|own| own.eq_ignore_ascii_case("html") || own.eq_ignore_ascii_case("htm"));
     let Some(listing) = args.name.as_deref().and_then(report::listing).filter(|_| !wants_html) else {

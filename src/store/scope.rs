@@ -6,7 +6,10 @@ use super::{
     clusters::ClusterRow,
     sql::{Sql, values},
 };
-use crate::model::{Severity, Time};
+use crate::{
+    analysis::sizing::Prices,
+    model::{Severity, Time},
+};
 
 #[derive(Clone, Debug)]
 pub struct Scope {
@@ -22,6 +25,8 @@ pub struct Scope {
     pub period_chosen: bool,
     /// The cluster's newest scan.
     pub scanned_at: Time,
+    /// For the lists that state money.
+    pub prices: Option<Prices>,
 }
 
 impl Scope {
@@ -37,7 +42,12 @@ impl Scope {
             until,
             period_chosen: false,
             scanned_at: cluster.scanned_at.unwrap_or(until),
+            prices: None,
         }
+    }
+
+    pub fn priced(self, prices: Option<&Prices>) -> Self {
+        Self { prices: prices.cloned(), ..self }
     }
 
     pub fn during(&self, since: Time, until: Time) -> Self {

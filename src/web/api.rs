@@ -59,6 +59,7 @@ pub async fn listing(
     let clusters = clusters::all(&mut db).await?;
     let cluster = clusters::choose(&clusters, params.get("cluster"))?;
     let scope = visit::filters(&params).scope(&mut db, cluster, TimeDelta::days(request::USUAL_DAYS)).await?;
+    let scope = scope.priced(state.config.sizing.prices.as_ref());
     let body = Export { listing, cluster, scope: &scope, selection: &selection }.render(&mut db, format).await?;
     let (media_type, disposition) = match format {
         Format::Json => ("application/json", "inline".to_owned()),

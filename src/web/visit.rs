@@ -48,6 +48,7 @@ impl FromRequestParts<AppState> for Visit {
             params = params.with("cluster", Some(&cluster.name));
         }
         let scope = filters(&params).scope(&mut db, &cluster, TimeDelta::days(USUAL_DAYS)).await?;
+        let scope = scope.priced(state.config.sizing.prices.as_ref());
         let links = Links::new(Some(&state.base_path), &params);
         let (state, path, now) = (state.clone(), parts.uri.path().to_owned(), clock::now());
         Ok(Self { db, state, clusters, cluster, scope, links, params, path, now, is_standalone: false })

@@ -166,15 +166,15 @@ impl Case<'_> {
         self.evidence.oom_kill.is_some_and(|kill| (self.now - kill.last).num_days() < CUT_DAYS.into())
     }
 
-    /// The most that any evidence asks for, given what a peak in the window asks for.
-    fn memory_wanted(&self, for_peak: impl Fn(Bytes) -> Bytes) -> Option<Decided> {
+    /// The most that any evidence asks for. The amounts are for a recent peak, an earlier one, and a killing limit.
+    fn memory_wanted(&self, [recent, earlier, killed]: [&dyn Fn(Bytes) -> Bytes; 3]) -> Option<Decided> {
         let Evidence { usage, oom_kill, .. } = self.evidence;
         let floors = [
-            usage.memory_peak.map(|peak| (for_peak(peak), Basis::Usage)),
-            usage.earlier_memory_peak.map(|peak| (formula::scaled_memory(peak, 1.0), Basis::EarlierPeak)),
-            oom_kill.and_then(|kill| kill.limit).map(|limit| (formula::after_oom_kill(limit), Basis::OomKill)),
+            (usage.earlier_memory_peak.map(earlier), Basis::EarlierPeak),
+            (usage.memory_peak.map(recent), Basis::Usage),
+            (oom_kill.and_then(|kill| kill.limit).map(killed), Basis::OomKill),
         ];
-        floors.into_iter().flatten().map(|(amount, basis)| (amount.0, basis)).max_by_key(|(amount, _)| *amount)
+        floors.into_iter().filter_map(|(amount, basis)| Some((amount?.0, basis))).max_by_key(|(amount, _)| *amount)
     }
 
     fn advise_memory(&self, advice: &mut Advice) {
@@ -182,11 +182,10 @@ impl Case<'_> {
         // A limit that is set must also end up clear of `memory-near-limit`.
         let clear = 110.0 / f64::from(self.settings.near_limit_percent);
         let limit_for = |peak| formula::memory_limit(peak).max(formula::scaled_memory(peak, clear));
-        let (Some(for_request), Some(for_limit)) =
-            (self.memory_wanted(formula::memory_request), self.memory_wanted(limit_for))
-        else {
-            return;
-        };
+        let rounded = |peak| formula::scaled_memory(peak, 1.0);
+        let for_request = self.memory_wanted([&formula::memory_request, &rounded, &formula::request_after_oom_kill]);
+        let for_limit = self.memory_wanted([&limit_for, &formula::memory_limit, &formula::after_oom_kill]);
+        let Some((for_request, for_limit)) = for_request.zip(for_limit) else { return };
         let request_hold = (self.killed_lately().then_some(Basis::HeldOomKill))
             .or((!usage.has_week_of_memory()).then_some(Basis::HeldShortHistory));
         let limit_hold = request_hold.or((!usage.has_week_of_peaks()).then_some(Basis::HeldSparse));
@@ -196,6 +195,8 @@ impl Case<'_> {
             None => limit_hold.map_or(Ok(for_limit), Err),
             Some(limit) if limit.0 < for_request.0 || usage.is_near(limit, self.settings) => Ok(for_limit),
             Some(limit) if limit.0 <= for_limit.0 => Ok((limit.0, Basis::Fits)),
+            // A lower limit frees nothing unless it is also the request, so only a far one is worth the risk.
+            Some(limit) if !self.guaranteed && limit.0 / 2 < for_limit.0 => Ok((limit.0, Basis::Fits)),
             Some(limit) => Ok(settle(Some(limit.0), for_limit, limit_hold)),
         };
         if self.guaranteed {
@@ -283,7 +284,7 @@ mod tests {
         let current = values("memory=128Mi", "memory=1Gi");
         for evidence in [monitored(336, 5, 20), Evidence::default()] {
             let advice = advise(current, &killed(evidence, 20, Some(1024)), false);
-            assert_eq!(advice.values.memory_only(), values("memory=1312Mi", "memory=1312Mi"));
+            assert_eq!(advice.values.memory_only(), values("memory=1312Mi", "memory=1664Mi"));
         }
     }
 
@@ -299,7 +300,9 @@ mod tests {
         let mut evidence = monitored(336, 5, 100);
         evidence.usage.earlier_memory_peak = Some(Bytes::mebibytes(1500));
         let advice = advise(values("memory=4Gi", "memory=4Gi"), &evidence, false);
-        assert_eq!(advice.values.memory_only(), values("memory=1504Mi", "memory=1504Mi"));
+        assert_eq!(advice.values.memory_only(), values("memory=1504Mi", "memory=4Gi"));
+        let advice = advise(values("memory=8Gi", "memory=8Gi"), &evidence, false);
+        assert_eq!(advice.values.memory_only(), values("memory=1504Mi", "memory=2368Mi"));
     }
 
     #[test]

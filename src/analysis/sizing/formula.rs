@@ -19,9 +19,14 @@ pub fn memory_limit(peak: Bytes) -> Bytes {
     scaled_memory(memory_request(peak), LIMIT_HEADROOM)
 }
 
-/// The least memory for a container that was killed at this limit. It wanted more, by an unknown amount.
-pub fn after_oom_kill(limit: Bytes) -> Bytes {
+/// The request for a container that was killed at this limit. It wanted more, by an unknown amount.
+pub fn request_after_oom_kill(limit: Bytes) -> Bytes {
     memory_request(limit).max(scaled_memory(limit, LIMIT_HEADROOM))
+}
+
+/// Its new limit. The old one was a peak, whatever the samples say.
+pub fn after_oom_kill(limit: Bytes) -> Bytes {
+    memory_limit(limit)
 }
 
 pub fn cpu_request(p95: Millicores) -> Millicores {
@@ -84,7 +89,10 @@ mod tests {
         let mut previous = Bytes(0);
         for peak in (0..40_000).map(|step| Bytes(step * 1_000_003)) {
             let request = memory_request(peak);
-            assert!(request > peak && request >= previous && after_oom_kill(peak) >= request, "{peak}");
+            assert!(
+                request > peak && request >= previous && after_oom_kill(peak) >= request_after_oom_kill(peak),
+                "{peak}"
+            );
             previous = request;
         }
         assert!(memory_limit(Bytes(i64::MAX)) > Bytes(0));

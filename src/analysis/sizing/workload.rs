@@ -179,6 +179,15 @@ impl ContainerSizing {
         Container { name: self.name.clone(), role: self.role, ..Container::default() }.title()
     }
 
+    /// The advice on memory, for a finding about the request: it sets no first limit, and cuts one
+    /// only along with the request.
+    pub fn memory_request_change(&self) -> Values {
+        let advised = self.advice.values;
+        let cuts = advised.memory_request < self.current.memory_request;
+        let limit = if cuts { advised.memory_limit } else { advised.memory_limit.max(self.current.memory_limit) };
+        Values { memory_limit: self.current.memory_limit.and(limit), ..advised.memory_only() }
+    }
+
     /// Its values once these changes are applied.
     pub fn after(&self, changes: &[Change]) -> Values {
         let own = changes.iter().find(|change| change.container == self.name);

@@ -63,8 +63,8 @@ impl Reclaim {
                     .to_owned(),
             ),
             (_, with_week) => Some(format!(
-                "Only {} of {all} have the 7 days of usage history that a cut needs.",
-                text::grouped(&with_week.to_string())
+                "Too little usage history to cut {} of {all}: that takes 7 days.",
+ text::grouped(&(self.containers - with_week).to_string())
             )),
         }
     }

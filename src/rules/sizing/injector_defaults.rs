@@ -58,7 +58,10 @@ impl Group<'_> {
         let whose = injector.map_or("its injector's".to_owned(), |injector| format!("{injector}'s"));
         let message =
             format!("{} This is {whose} default, in {}.", verdict.message, text::count(workloads.len(), "workload"));
-        let mut fix = vec![format!("Change {whose} default for `{name}` to {}.", patch::describe(&verdict.change))];
+        let mut fix = vec![format!(
+            "Change {whose} default for `{name}` to {}.",
+            patch::describe(&subject.news(&verdict.change))
+        )];
         fix.extend(verdict.remark.map(str::to_owned));
         if let others @ 1.. = self.members.len() - workloads.len() {
             let others = text::count(others, "other workload");

@@ -43,6 +43,6 @@ fn check(subject: &Subject) -> Option<Verdict> {
         container.evidence.usage.memory_peak?,
         text::count(subject.replicas(), "replica")
     );
-    let verdict = Verdict::new(message, container.advice.values.memory_only());
+    let verdict = Verdict::new(message, container.memory_request_change());
     Some(verdict.because(explain::memory_request(subject.sizing, container)).waste(Millicores(0), waste))
 }

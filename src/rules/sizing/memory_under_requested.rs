@@ -45,7 +45,7 @@ fn check(subject: &Subject) -> Option<Verdict> {
     let how_often = if days > 1 { format!(", and passed it on {days_over} of {days} days") } else { String::new() };
     let message = format!("{} peaked at {peak} on a memory request of {request}{how_often}.", subject.title());
     let rare = days_over * 4 < days && container.evidence.memory_now <= Some(request);
-    let verdict = Verdict::new(message, container.advice.values.memory_only());
+    let verdict = Verdict::new(message, container.memory_request_change());
     Some(
         verdict
             .because(explain::memory_request(subject.sizing, container))

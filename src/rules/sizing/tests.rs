@@ -118,6 +118,14 @@ fn usage_is_judged_against_requests_and_limits() {
 }
 
 #[test]
+fn a_short_request_is_mended_without_a_new_or_lower_limit() {
+    for limits in ["", "memory=4Gi"] {
+        let found = findings(&[app("cpu=10m memory=700Mi", limits)], &monitored(336, 10, 1000));
+        assert_eq!(found[0].fix, "Give `app` memory request 1280Mi.");
+    }
+}
+
+#[test]
 fn following_a_cut_raises_no_new_finding() {
     assert_eq!(findings(&[app("cpu=10m memory=64Mi", "memory=2Gi")], &sampled(336, 10, 20)), []);
 }

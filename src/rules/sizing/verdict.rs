@@ -5,7 +5,7 @@ use crate::{
         ContainerSizing, Settings, Sizing, explain, formula,
         patch::{self, Change},
     },
-    model::{Bytes, Container, Finding, Millicores, Resources, Severity},
+    model::{Bytes, Container, Finding, Millicores, ResourceList, Resources, Severity},
     rules::Rule,
 };
 
@@ -33,6 +33,18 @@ impl Subject<'_> {
     /// The container, to open a sentence.
     pub fn title(&self) -> String {
         explain::capitalized(&self.container.title())
+    }
+
+    /// The amounts of a change that it does not have already.
+    pub fn news(&self, change: &Resources) -> Resources {
+        let current = Resources::from(self.container.current);
+        let unlike = |new: &ResourceList, old: &ResourceList| {
+            new.iter().filter(|(name, amount)| old.get(name) != Some(*amount)).collect()
+        };
+        Resources {
+            requests: unlike(&change.requests, &current.requests),
+            limits: unlike(&change.limits, &current.limits),
+        }
     }
 
     /// What the advice frees over all replicas, where it frees any.
@@ -95,7 +107,7 @@ impl Verdict {
     pub fn into_finding(self, rule: &Rule, subject: &Subject) -> Finding {
         let (sizing, name) = (subject.sizing, &subject.container.name);
         let changes = [Change::new(name, self.change.clone())];
-        let mut fix = vec![format!("Give `{name}` {}.", patch::describe(&self.change))];
+        let mut fix = vec![format!("Give `{name}` {}.", patch::describe(&subject.news(&self.change)))];
         fix.extend(self.remark.map(str::to_owned));
         fix.extend(patch::caveats(sizing, &changes));
         rule.finding(&sizing.id, self.message, fix.join(" "))

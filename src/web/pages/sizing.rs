@@ -47,11 +47,15 @@ pub async fn page(mut visit: Visit) -> Result<Page> {
     }
     let actions = [Action::Raise, Action::Cut, Action::Hold, Action::Fits, Action::NoData];
     let containers = Table::new(&advice::SIZING).only("lifetime", "long-running").choices("action", "Action", actions);
+    let mut namespaces = Table::new(&reclaim::RECLAIM).page_size(10);
+    if visit.scope.prices.is_none() {
+        namespaces = namespaces.hide("reclaimable_per_month");
+    }
     let body = Body {
         reclaim: load_reclaim(&mut visit).await?,
         findings: cards::table(Some(Family::Sizing)).page_size(10).load(&mut visit).await?,
         plotted,
-        namespaces: Table::new(&reclaim::RECLAIM).page_size(10).load(&mut visit).await?,
+        namespaces: namespaces.load(&mut visit).await?,
         containers: containers.choices("confidence", "Confidence", ["high", "medium", "low"]).load(&mut visit).await?,
         init_containers: Table::new(&advice::INIT_CONTAINERS).page_size(10).load(&mut visit).await?,
     };

@@ -95,7 +95,7 @@ async fn old_hours_shrink_to_days_that_keep_their_peaks_until_they_are_dropped()
     ledger.ingest(sampled(51, 50, 10)).await;
     prune(&ledger, now, 0).await;
     ledger.ingest(sampled(now + 24, 50, 100)).await;
-    assert_eq!(advised(&only_row(&ledger).await), [Some(50), Some(1504), Some(1504)]);
+    assert_eq!(advised(&only_row(&ledger).await), [Some(50), Some(1504), Some(4096)]);
     let page = ledger.site().get("/workloads/shop/Deployment/web?since=60d").await.ok();
     assert!(page.text(".hover title").contains("Peak: 1.46Gi"));
 

@@ -13,6 +13,8 @@ async fn the_report_totals_what_can_be_reclaimed_in_cores_gibibytes_and_money() 
     let page = ledger.site().get("/sizing").await.ok();
     assert_eq!(page.texts(".tile b")[..3], ["1.5 cores", "3.6 GiB", "59 EUR"]);
     let rows = ledger.rows("reclaim").await;
+    assert_eq!((&rows[0]["reclaimable_per_month"], &rows[0]["currency"]), (&json!(59.0), &json!("EUR")));
+    assert!(page.texts("#table-reclaim td").contains(&"59".to_owned()));
     assert_eq!(rows[0]["reclaimable_memory_bytes"], 2 * (2048 - 192) * MIB);
     assert_eq!(
         page.texts(".legend li")[..6],
