@@ -3,7 +3,10 @@
 use std::fs;
 
 use crate::{
-    placement::{replicas::spread, scene::{Scene, apart, node_affinity, requesting, term}},
+    placement::{
+        replicas::spread,
+        scene::{Scene, apart, node_affinity, requesting, term},
+    },
     support::*,
 };
 

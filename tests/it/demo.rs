@@ -45,7 +45,7 @@ async fn the_sample_shows_everything_and_tells_its_stories() {
         "{}",
         mail.text
     );
-    assert!(mail.text.contains("a cut needs.\n- payments: 11"), "{}", mail.text);
+    assert!(mail.text.contains("takes 7 days.\n- payments: 11"), "{}", mail.text);
 }
 
 #[tokio::test]

@@ -32,8 +32,9 @@ async fn crawl(site: &Site, base: &str, inspect: impl Fn(&Reply)) -> BTreeSet<St
         let reply = site.get(inner).await.ok();
         inspect(&reply);
         if reply.headers["content-type"].as_bytes().starts_with(b"text/html") {
-            let targets = [("[href]", "href"), ("[src]", "src"), ("form", "action")];
+            let targets = [("[href]", "href"), ("[src]", "src")];
             let links = targets.into_iter().flat_map(|(selector, name)| reply.attributes(selector, name));
+            let links = links.chain(reply.form_targets());
             let own = links.filter(|link| !link.starts_with(['#', 'h']));
             queue.extend(own.map(|link| link.split('#').next().unwrap().to_owned()));
         }
@@ -101,7 +102,7 @@ async fn text_from_the_cluster_stays_text() {
                 "{}",
                 reply.address
             );
-        } else if !reply.address.starts_with("/api/") {
+        } else if reply.headers["content-type"].as_bytes().starts_with(b"text/html") {
             assert!(!reply.body.contains("<img src=x"), "{}", reply.address);
         }
     })

@@ -57,6 +57,19 @@ impl Reply {
         self.texts(selector).join("\n")
     }
 
+    /// Where each form leads if it is sent as it stands.
+    pub fn form_targets(&self) -> Vec<String> {
+        let page = Html::parse_document(&self.body);
+        let [forms, hidden] = ["form", "input[type=hidden]"].map(|selector| Selector::parse(selector).unwrap());
+        let target = |form: scraper::ElementRef| {
+            let fields = form.select(&hidden).map(|input| (input.attr("name").unwrap(), input.attr("value").unwrap()));
+            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+            let path = form.attr("action").unwrap().split('#').next().unwrap();
+            if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+        };
+        page.select(&forms).map(target).collect()
+    }
+
     pub fn attributes(&self, selector: &str, name: &str) -> Vec<String> {
         let page = Html::parse_document(&self.body);
         page.select(&Selector::parse(selector).unwrap())

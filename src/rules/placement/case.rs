@@ -132,11 +132,11 @@ impl<'c, 'a> Case<'c, 'a> {
     }
 
     /// Whether an autoscaler can add a node that suits its template.
-pub fn can_get_node(&self) -> bool {
-self.supply.offer(self.trial(), &Demand::of_node_rules(self.trial())).is_some_and(|offer| offer.automatic)
-}
+    pub fn can_get_node(&self) -> bool {
+        self.supply.offer(self.trial(), &Demand::of_node_rules(self.trial())).is_some_and(|offer| offer.automatic)
+    }
 
-/// Softens a shortage of this label's domains, or of hosts, if a node in another one was here lately.
+    /// Softens a shortage of this label's domains, or of hosts, if a node in another one was here lately.
     pub fn eased_by_recent_nodes(&self, finding: Finding, key: Option<&str>) -> Finding {
         let mut demand = Demand::of_node_rules(self.trial());
         if let Some(key) = key.filter(|key| *key != HOSTNAME) {

@@ -167,9 +167,11 @@ impl<'a> Obstacle<'a> {
         let (mut fix, snippets) = remedy.map_or((advice.to_owned(), Vec::new()), |own| (own.text, own.snippets));
         if self.offer.is_some() {
             fix = match self.stake {
-Stake::Waiting { waited, .. } if waited >= PATIENCE => format!("Find out why no such node has come. Or: {fix}"),
-_ => format!("Nothing, if that node comes when it is needed. Otherwise: {fix}"),
-};
+                Stake::Waiting { waited, .. } if waited >= PATIENCE => {
+                    format!("Find out why no such node has come. Or: {fix}")
+                }
+                _ => format!("Nothing, if that node comes when it is needed. Otherwise: {fix}"),
+            };
         }
         let mut finding = (rule.finding(case.workload.id, message.join(" "), fix))
             .with_severity(self.severity(case))

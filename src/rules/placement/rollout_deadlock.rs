@@ -3,7 +3,9 @@
 use super::case::{Case, eased};
 use crate::{
     analysis::scheduling::{
-        Constraint, conflict::Conflict, domains::{self, Room},
+        Constraint,
+        conflict::Conflict,
+        domains::{self, Room},
         rollout::{self, SURGING},
         supply::{Demand, Supply},
     },
@@ -78,7 +80,9 @@ fn once_applied<'a>(case: &Case<'_, 'a>) -> Option<Finding> {
     let no_new_nodes = Supply::default();
     let room = match case.is_daemon_set() {
         true => room_with(&no_new_nodes)?,
-        false => room_with(case.supply).filter(|room| room.replicas <= case.replicas).or_else(|| filled_spread(case))?,
+        false => {
+            room_with(case.supply).filter(|room| room.replicas <= case.replicas).or_else(|| filled_spread(case))?
+        }
     };
     let message = format!(
         "Once it runs, its next rollout can never start: no old pod may stop (`maxUnavailable` comes to 0). {}, and the old pods fill it.",
@@ -91,10 +95,11 @@ fn once_applied<'a>(case: &Case<'_, 'a>) -> Option<Finding> {
 
 /// A spread constraint that has room for the replicas and no more, and counts old pods with new ones.
 fn filled_spread(case: &Case) -> Option<Room> {
-let room = domains::spread_room(case.trial(), &case.first_pod).filter(|room| room.replicas == case.replicas)?;
-let Constraint::Spread(position) = room.limit else { return None };
-let counts_old_pods = case.next.spread_selector(&case.next.spec().spread[position])?.matches(&case.next.earlier_labels());
-(counts_old_pods && !case.can_get_node()).then_some(room)
+    let room = domains::spread_room(case.trial(), &case.first_pod).filter(|room| room.replicas == case.replicas)?;
+    let Constraint::Spread(position) = room.limit else { return None };
+    let counts_old_pods =
+        case.next.spread_selector(&case.next.spec().spread[position])?.matches(&case.next.earlier_labels());
+    (counts_old_pods && !case.can_get_node()).then_some(room)
 }
 
 fn with_fix(case: &Case, message: String, one_suffices: bool) -> Finding {

@@ -6,7 +6,6 @@ use crate::{
         Assume, Constraint, describe,
         domains::{self, Room},
         filters::spread::Census,
-        
     },
     model::{Finding, InclusionPolicy, Input, Severity, Snippet, SpreadConstraint, text},
     rules::{Family, Rule},

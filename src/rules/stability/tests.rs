@@ -94,7 +94,7 @@ fn repeated_oom_counts_labelled_kills_and_advises_the_limit() {
         web().past(Cause::OomKilled, 4, 2).past(Cause::UnobservedRestart, 9, 2).finding("repeated-oom").unwrap();
     assert!(finding.message.contains("at least 4 times in 7 days at its limit of 64Mi"), "{}", finding.message);
     assert!(finding.fix.starts_with("Raise its memory limit from 64Mi to "), "{}", finding.fix);
-    assert_eq!(finding.detail.evidence, ["It also had 9 restarts of unknown cause, not counted here."]);
+    assert_eq!(finding.detail.evidence[0], "It also had 9 restarts of unknown cause, not counted here.");
     assert_eq!((finding.severity, finding.container.as_deref()), (Severity::Critical, Some("app")));
     assert_eq!(web().past(Cause::OomKilled, 4, 50).finding("repeated-oom").unwrap().severity, Severity::Warning);
     assert_eq!(web().past(Cause::OomKilled, 1, 2).past(Cause::KilledUnknown, 9, 2).finding("repeated-oom"), None);

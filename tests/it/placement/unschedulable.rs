@@ -226,8 +226,12 @@ fn an_unknown_priority_class() {
 fn rules_that_do_nothing() {
     let web = |spec: &str| Scene::new().deployment("cache", 0, "").deployment("web", 1, spec);
     web(&apart("web", "kubernetes.io/hostnmae")).finds("ineffective-rule", Warning, &["`kubernetes.io/hostname`"]);
-    web(&apart("web", "kubernetes.io/zone")).changing("a1", "metadata: {labels: {kubernetes.io/os: linux}}").finds("ineffective-rule", Warning, &["to `topology.kubernetes.io/zone`"]);
-let likes = |disk| {
+    web(&apart("web", "kubernetes.io/zone")).changing("a1", "metadata: {labels: {kubernetes.io/os: linux}}").finds(
+        "ineffective-rule",
+        Warning,
+        &["to `topology.kubernetes.io/zone`"],
+    );
+    let likes = |disk| {
         format!(
             "affinity: {{nodeAffinity: {{preferred: [{{weight: 1, preference: {{matchExpressions: [{{key: disk, operator: In, values: [{disk}]}}]}}}}]}}}}"
         )
