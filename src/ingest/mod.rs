@@ -139,9 +139,11 @@ async fn record(db: &mut Db, config: &Config, before: &ClusterRow, cluster: &Clu
         Context { cluster_id: before.id, cluster, config, is_current, previous_scan: before.scanned_at, subjects };
     let mut evaluation = Evaluation::default();
     state::record(db, &mut context).await?;
-    stability::record(db, &mut context, &mut evaluation).await?;
-    sizing::record(db, &mut context, &mut evaluation).await?;
+    stability::record(db, &mut context).await?;
+    let sizings = sizing::record(db, &mut context, &mut evaluation).await?;
     if is_current {
+        stability::forecast(db, &context, &sizings, &mut evaluation).await?;
+        drop(sizings);
         placement::record(db, &mut context, &mut evaluation).await?;
         evaluation.respect(cluster.coverage());
         findings::record(db, &mut context, &before.name, &evaluation).await?;

@@ -44,7 +44,8 @@ struct Sampled<'a> {
     readings: BTreeMap<&'a str, Reading>,
 }
 
-pub async fn record(db: &mut Db, context: &mut Context<'_>, evaluation: &mut Evaluation) -> Result<()> {
+/// Returns the advice, of which a late scan has none.
+pub async fn record(db: &mut Db, context: &mut Context<'_>, evaluation: &mut Evaluation) -> Result<Vec<Sizing>> {
     let cluster = context.cluster;
     record_history(db, context).await?;
     let kills = if context.is_current { oom_kills(db, context).await? } else { OomKills::new() };
@@ -72,7 +73,7 @@ pub async fn record(db: &mut Db, context: &mut Context<'_>, evaluation: &mut Eva
         rules::sizing::evaluate(cluster, &sizings, &context.config.sizing, evaluation);
         store_advice(db, context, &sizings, &evaluation.findings[earlier..]).await?;
     }
-    Ok(())
+    Ok(sizings)
 }
 
 async fn record_history(db: &mut Db, context: &mut Context<'_>) -> Result<()> {

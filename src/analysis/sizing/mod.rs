@@ -18,7 +18,6 @@ mod values;
 mod workload;
 
 pub use advice::{Advice, Basis, CUT_HOURS, Confidence, Evidence, OomKill};
-pub use formula::after_oom_kill;
 pub use origin::{Injector, Manager, Source};
 pub use settings::{Prices, Settings};
 pub use usage::{DayUsage, LOOKBACK_DAYS, Usage, Window};

@@ -4,7 +4,10 @@ mod ledger;
 
 use super::Context;
 use crate::{
-    analysis::eviction::{self, Queue},
+    analysis::{
+        eviction::{self, Queue},
+        sizing::Sizing,
+    },
     model::{Input, Origin},
     rules::{self, Evaluation},
     store::{
@@ -13,19 +16,25 @@ use crate::{
     },
 };
 
-pub async fn record(db: &mut Db, context: &mut Context<'_>, evaluation: &mut Evaluation) -> Result<()> {
+pub async fn record(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
     ledger::record(db, context).await?;
     let header = &context.cluster.snapshot.header;
     if header.origin != Origin::Watch {
         looks::note_coverage(db, context.cluster_id, header.taken_at, &header.coverage).await?;
     }
-    if !context.is_current {
-        return Ok(());
-    }
+    Ok(())
+}
+
+pub async fn forecast(
+    db: &mut Db,
+    context: &Context<'_>,
+    sizings: &[Sizing],
+    evaluation: &mut Evaluation,
+) -> Result<()> {
     let (cluster, cluster_id, settings) = (context.cluster, context.cluster_id, &context.config.stability);
     let recent = totals::recent(db, cluster_id, cluster.now(), settings.window()).await?;
     let forecast = eviction::queues(cluster);
-    rules::stability::evaluate(cluster, &forecast, &recent, settings, evaluation);
+    rules::stability::evaluate(cluster, &forecast, &recent, sizings, settings, evaluation);
 
     let is_nearly_full = |queue: &Queue| {
         queue.memory.is_nearly_full(settings)

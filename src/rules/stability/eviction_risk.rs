@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::remedies;
+use super::remedies::{self, Resize, Sizings};
 use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::{Importance, Place, Queue, Standards, Standing},
-        requests,
-        sizing::patch::Change,
+        sizing::{Sizing, formula},
     },
-    model::{Finding, Input, MEMORY, Resources, Severity, WorkloadRef, text},
+    model::{Finding, Input, Quantity, Severity, WorkloadRef, text},
     rules::{Evaluation, Family, Rule},
 };
 
@@ -37,7 +36,13 @@ struct Exposure<'a> {
     example: &'a Place<'a>,
 }
 
-pub fn check(cluster: &Cluster, queues: &[Queue], standards: &Standards, evaluation: &mut Evaluation) {
+pub fn check(
+    cluster: &Cluster,
+    queues: &[Queue],
+    sizings: &Sizings,
+    standards: &Standards,
+    evaluation: &mut Evaluation,
+) {
     let graded = cluster.workloads.iter().map(|workload| (workload.id, (workload, standards.importance(workload))));
     let important: HashMap<_, _> = graded.filter(|(_, (_, importance))| *importance != Importance::Ordinary).collect();
     let mut exposed: BTreeMap<&WorkloadRef, Vec<Exposure>> = BTreeMap::new();
@@ -70,11 +75,11 @@ pub fn check(cluster: &Cluster, queues: &[Queue], standards: &Standards, evaluat
     evaluation.undecided.extend(undecided.map(|id| (RULE.id, id.clone())));
     for (id, exposures) in exposed {
         let (workload, importance) = important[id];
-        evaluation.findings.extend(describe(cluster, workload, importance, &exposures));
+        evaluation.findings.extend(describe(workload, sizings.get(id).copied(), importance, &exposures));
     }
 }
 
-fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all: &[Exposure]) -> Option<Finding> {
+fn describe(workload: &Workload, sizing: Option<&Sizing>, importance: Importance, all: &[Exposure]) -> Option<Finding> {
     let worst = all.iter().max_by_key(|exposure| exposure.place.excess())?;
     let (place, usage) = (worst.place, worst.place.usage?);
     let why = match importance {
@@ -93,17 +98,15 @@ fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all:
         worst.example.pod.namespace,
         worst.example.pod.name,
     );
-    let (raises, changes) = raises(cluster, place);
-    let (snippets, caveats) = remedies::resize(cluster, workload, &changes);
-    let fix = match &raises[..] {
-        [] => format!("Raise the pod's memory request to {}.", remedies::request_covering(usage)),
-        _ => format!("Raise the memory request of {}.", text::list(&raises, usize::MAX)),
-    };
+    let (raises, Resize { snippets, caveats }) = sizing.and_then(remedies::request_raises).unwrap_or_else(|| {
+        (format!("the pod to {}", Quantity::from(formula::memory_request(usage))), Resize::default())
+    });
+    let fix = format!("Raise the memory request of {raises}. A higher limit or priority does not put it behind them.");
     let is_pressed =
         |own: &Exposure| own.queue.node.is_some_and(|node| node.pressure.iter().any(|own| own == "MemoryPressure"));
     let replicas = format!("This holds for {} of its {}.", all.len(), text::count(workload.live_pods().count(), "pod"));
     Some(
-        RULE.finding(workload.id, message, format!("{fix} A higher limit or priority does not put it behind them."))
+        RULE.finding(workload.id, message, fix)
             .with_severity(if all.iter().any(is_pressed) { Severity::Critical } else { RULE.severity })
             .with_weight(
                 Finding::DANGER + all.len() as f64 + worst.queue.memory.used_percent().unwrap_or(0.0).min(200.0),
@@ -111,22 +114,4 @@ fn describe(cluster: &Cluster, workload: &Workload, importance: Importance, all:
             .with_evidence((all.len() > 1).then_some(replicas).into_iter().chain(caveats))
             .with_snippets(snippets),
     )
-}
-
-/// For each container over its own request: the new request in words, and as a change.
-fn raises(cluster: &Cluster, place: &Place) -> (Vec<String>, Vec<Change>) {
-    let (mut raises, mut changes) = (Vec::new(), Vec::new());
-    let readings = cluster.usage(place.pod).filter(|_| place.pod.spec().resources.is_none());
-    for reading in readings.iter().flat_map(|usage| &usage.containers) {
-        let Some(container) = place.pod.spec().container(&reading.name) else { continue };
-        let own = requests::in_force(place.pod, container);
-        let Some(used) = reading.memory.filter(|used| Some(*used) > own.requests.memory()) else { continue };
-        // A request above the limit would be refused.
-        let advised = own.limits.memory().into_iter().fold(remedies::request_covering(used), Ord::min);
-        let mut change = Resources::default();
-        change.requests.set(MEMORY, advised.into());
-        raises.push(format!("{} to {advised}", container.title()));
-        changes.push(Change::new(&container.name, change));
-    }
-    (raises, changes)
 }

@@ -9,11 +9,13 @@ mod repeated_oom;
 mod tests;
 mod unprotected_workload;
 
+use self::remedies::Sizings;
 use super::{Evaluation, Rule};
 use crate::{
     analysis::{
         cluster::Cluster,
         eviction::{Queue, Settings, Standards},
+        sizing::Sizing,
     },
     model::incident::Recent,
 };
@@ -26,21 +28,20 @@ pub const RULES: &[&Rule] = &[
     &unprotected_workload::RULE,
 ];
 
-/// The rules that need nothing but specs, and so can judge manifests too.
-pub fn evaluate_specs(cluster: &Cluster, settings: &Settings, evaluation: &mut Evaluation) {
-    unprotected_workload::check(cluster, &Standards::new(cluster, settings), evaluation);
-}
-
+/// Fixes take their amounts from `sizings`, so that two findings never advise different ones.
 pub fn evaluate(
     cluster: &Cluster,
     queues: &[Queue],
     recent: &Recent,
+    sizings: &[Sizing],
     settings: &Settings,
     evaluation: &mut Evaluation,
 ) {
-    repeated_oom::check(cluster, recent, settings, evaluation);
-    repeated_eviction::check(cluster, recent, settings, evaluation);
+    let sizings: Sizings = sizings.iter().map(|sizing| (&sizing.id, sizing)).collect();
+    let standards = Standards::new(cluster, settings);
+    repeated_oom::check(cluster, recent, &sizings, settings, evaluation);
+    repeated_eviction::check(cluster, recent, &sizings, settings, evaluation);
     node_under_pressure::check(cluster, queues, recent, settings, evaluation);
-    eviction_risk::check(cluster, queues, &Standards::new(cluster, settings), evaluation);
-    evaluate_specs(cluster, settings, evaluation);
+    eviction_risk::check(cluster, queues, &sizings, &standards, evaluation);
+    unprotected_workload::check(cluster, &standards, evaluation);
 }

@@ -1,15 +1,17 @@
 //! What several of these rules suggest.
 
+use std::collections::HashMap;
+
 use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::CRITICAL_PRIORITY,
         sizing::{
-            Sizing,
+            ContainerSizing, Sizing,
             patch::{self, Change},
         },
     },
-    model::{Bytes, PriorityClass, Severity, Snippet, Time, kind, text},
+    model::{PriorityClass, Quantity, Role, Severity, Snippet, Time, WorkloadRef, kind, text},
 };
 
 /// Harm that was done this recently is still going on.
@@ -19,19 +21,36 @@ pub fn severity_since(last: Time, now: Time) -> Severity {
     if now - last <= ONGOING { Severity::Critical } else { Severity::Warning }
 }
 
-/// A request that covers this usage with 15% to spare, in whole steps of 16Mi.
-pub fn request_covering(usage: Bytes) -> Bytes {
-    const STEP: i64 = Bytes::mebibytes(16).0;
-    Bytes((usage.0.saturating_add(usage.0 / 100 * 15) / STEP + 1).saturating_mul(STEP))
+/// The advice for each active workload.
+pub type Sizings<'a> = HashMap<&'a WorkloadRef, &'a Sizing>;
+
+/// New resources as a patch, with sentences on what would undo it or must change with it.
+#[derive(Default)]
+pub struct Resize {
+    pub snippets: Vec<Snippet>,
+    pub caveats: Vec<String>,
 }
 
-/// The patch for new resources, and sentences on what would undo it or must change with it.
-pub fn resize(cluster: &Cluster, workload: &Workload, changes: &[Change]) -> (Vec<Snippet>, Vec<String>) {
-    if changes.is_empty() {
-        return Default::default();
+impl Resize {
+    pub fn new(sizing: &Sizing, changes: &[Change]) -> Self {
+        Self { snippets: patch::snippets(sizing, changes), caveats: patch::caveats(sizing, changes) }
     }
-    let sizing = Sizing::of_spec(cluster, workload);
-    (patch::snippets(&sizing, changes), patch::caveats(&sizing, changes))
+}
+
+/// The advised memory requests of the containers that exceed theirs: ``container `app` to 192Mi``, and the patch.
+pub fn request_raises(sizing: &Sizing) -> Option<(String, Resize)> {
+    let exceeds =
+        |own: &&ContainerSizing| own.role != Role::Init && own.evidence.usage.memory_peak > own.current.memory_request;
+    // A pod-level request is the one that the kubelet compares.
+    let short = sizing.containers.iter().filter(exceeds).filter(|_| sizing.pod_values().memory_request.is_none());
+    let (raises, changes): (Vec<_>, Vec<_>) = short
+        .filter_map(|own| {
+            let change = own.memory_request_change();
+            let raise = format!("{} to {}", own.title(), Quantity::from(change.memory_request?));
+            Some((raise, Change::new(&own.name, change)))
+        })
+        .unzip();
+    (!changes.is_empty()).then(|| (text::list(&raises, usize::MAX), Resize::new(sizing, &changes)))
 }
 
 /// The lowest class above `priority` that is not reserved for the system.

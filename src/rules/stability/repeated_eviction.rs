@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::remedies;
+use super::remedies::{self, Sizings};
 use crate::{
     analysis::{
         cluster::{Cluster, Workload},
@@ -35,14 +35,20 @@ pub const RULE: Rule = Rule {
 
 const ONE_OUTAGE: TimeDelta = TimeDelta::hours(1);
 
-pub fn check(cluster: &Cluster, recent: &Recent, settings: &Settings, evaluation: &mut Evaluation) {
+pub fn check(cluster: &Cluster, recent: &Recent, sizings: &Sizings, settings: &Settings, evaluation: &mut Evaluation) {
     for (id, series) in &recent.by_workload {
         let workload = cluster.workload(id).filter(|workload| workload.is_active());
-        evaluation.findings.extend(workload.and_then(|workload| judge(cluster, workload, series, settings)));
+        evaluation.findings.extend(workload.and_then(|workload| judge(cluster, workload, series, sizings, settings)));
     }
 }
 
-fn judge(cluster: &Cluster, workload: &Workload, series: &[Series], settings: &Settings) -> Option<Finding> {
+fn judge(
+    cluster: &Cluster,
+    workload: &Workload,
+    series: &[Series],
+    sizings: &Sizings,
+    settings: &Settings,
+) -> Option<Finding> {
     let spec = &workload.running().spec;
     let (request, priority) = (requests::of_spec(spec).memory(), spec.priority.unwrap_or(0));
     let tainted = || series.iter().filter(|own| own.cause == Cause::EvictedTaint);
@@ -73,7 +79,12 @@ fn judge(cluster: &Cluster, workload: &Workload, series: &[Series], settings: &S
         text::minute(last),
     );
     let higher_class = remedies::higher_class(cluster, priority);
+    let sizing = sizings.get(workload.id).copied().filter(|_| main_cause == Cause::EvictedMemory);
+    let (raises, resize) = sizing.and_then(remedies::request_raises).unwrap_or_default();
     let fix = match (main_cause, request) {
+        _ if !raises.is_empty() => {
+            format!("Raise the memory request of {raises}, or {higher_class}. A higher limit alone does not help.")
+        }
         (Cause::EvictedMemory, None) => {
             format!("Set a memory request that covers its use, or {higher_class}. A higher limit does not help.")
         }
@@ -92,8 +103,12 @@ fn judge(cluster: &Cluster, workload: &Workload, series: &[Series], settings: &S
         RULE.finding(workload.id, message, fix)
             .with_severity(severity)
             .with_weight(1.5 * Finding::DANGER + total as f64)
-            .with_evidence(others.map(|(cause, _)| format!("{}: {}", cause.title(), cause.advice())))
-            .with_snippets(class.and_then(|class| remedies::class_patch(workload, class))),
+            .with_evidence(
+                others.map(|(cause, _)| format!("{}: {}", cause.title(), cause.advice())).chain(resize.caveats),
+            )
+            .with_snippets(
+                resize.snippets.into_iter().chain(class.and_then(|class| remedies::class_patch(workload, class))),
+            ),
     )
 }
 

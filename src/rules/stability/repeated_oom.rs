@@ -2,15 +2,15 @@
 
 use chrono::TimeDelta;
 
-use super::remedies;
+use super::remedies::{self, Resize, Sizings};
 use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         eviction::Settings,
-        sizing::{self, patch::Change},
+        sizing::{ContainerSizing, Sizing, Values, formula, patch::Change},
     },
     model::{
-        Bytes, Container, ContainerState, Finding, MEMORY, Resources, Severity, Termination, Time,
+        Bytes, Container, ContainerState, Finding, Quantity, Severity, Termination, Time,
         incident::{Cause, Recent, Series},
         text,
     },
@@ -34,11 +34,14 @@ pub const RULE: Rule = Rule {
 /// After a run this long, the kubelet forgets a container's back-off.
 const STABLE: TimeDelta = TimeDelta::minutes(10);
 
-pub fn check(cluster: &Cluster, recent: &Recent, settings: &Settings, evaluation: &mut Evaluation) {
+pub fn check(cluster: &Cluster, recent: &Recent, sizings: &Sizings, settings: &Settings, evaluation: &mut Evaluation) {
     for (id, series) in &recent.by_workload {
         let Some(workload) = cluster.workload(id).filter(|workload| workload.is_active()) else { continue };
+        let Some(sizing) = sizings.get(id) else { continue };
         let containers = workload.running().spec.containers.iter();
-        evaluation.findings.extend(containers.filter_map(|own| judge(cluster, workload, own, series, settings)));
+        evaluation
+            .findings
+            .extend(containers.filter_map(|own| judge(cluster, workload, own, series, sizing, settings)));
     }
 }
 
@@ -47,6 +50,7 @@ fn judge(
     workload: &Workload,
     container: &Container,
     series: &[Series],
+    sizing: &Sizing,
     settings: &Settings,
 ) -> Option<Finding> {
     let pod_limit = workload.running().spec.resources.as_ref().and_then(|own| own.limits.memory());
@@ -93,9 +97,9 @@ fn judge(
                 .then(|| format!("It also had {} of unknown cause, not counted here.", text::count(number, noun)))
         },
     );
-    let (fix, change) = remedy(container, limit.filter(|_| latest.memory_limit.is_some()));
-    let change = change.map(|change| Change::new(&container.name, change));
-    let (snippets, caveats) = remedies::resize(cluster, workload, change.as_slice());
+    let (fix, change) = remedy(sizing.container(&container.name)?, limit.filter(|_| latest.memory_limit.is_some()));
+    let resize = change.map(|change| Resize::new(sizing, &[Change::new(&container.name, change)]));
+    let Resize { snippets, caveats } = resize.unwrap_or_default();
     let finding = RULE.finding(workload.id, message, fix).in_container(&container.name);
     Some(
         finding
@@ -124,23 +128,25 @@ fn restarts_in_crash_loop(workload: &Workload, container: &Container, now: Time)
     looping.map(|status| status.restart_count).max()
 }
 
-fn remedy(container: &Container, limit: Option<Bytes>) -> (String, Option<Resources>) {
+fn remedy(container: &ContainerSizing, limit: Option<Bytes>) -> (String, Option<Values>) {
+    let (current, advised) = (container.current, container.advice.values.memory_only());
+    let request = advised.memory_request.filter(|request| Some(*request) > current.memory_request);
     let Some(limit) = limit else {
-        let fix = "Set a memory request that covers its peak use, so that the node keeps room for it and the kernel \
-                   picks it last, and a limit, so that it cannot exhaust the node.";
-        return (fix.to_owned(), None);
+        let amount = request.map(|request| format!(" ({} by what was seen)", Quantity::from(request)));
+        let fix = format!(
+            "Set a memory request that covers its peak use{}, so that the node keeps room for it and the kernel picks \
+             it last, and a limit, so that it cannot exhaust the node.",
+            amount.unwrap_or_default()
+        );
+        return (fix, request.map(|_| container.memory_request_change()));
     };
-    let advised = sizing::after_oom_kill(limit);
-    let caveat = "If it leaks, that only spaces the kills out. A higher request or priority does not help.";
-    if container.resources.limits.memory().is_none() {
-        return (format!("Raise the pod's `spec.resources.limits.memory` from {limit} to {advised}. {caveat}"), None);
+    let raised = advised.memory_limit.filter(|advised| *advised > limit).unwrap_or(formula::after_oom_kill(limit));
+    let (from, to) = (Quantity::from(limit), Quantity::from(raised));
+    let caveat = "If it leaks, that only spaces the kills out. A higher request or priority alone does not help.";
+    if current.memory_limit.is_none() {
+        return (format!("Raise the pod's `spec.resources.limits.memory` from {from} to {to}. {caveat}"), None);
     }
-    let mut change = Resources::default();
-    change.limits.set(MEMORY, advised.into());
-    let mut fix = format!("Raise its memory limit from {limit} to {advised}");
-    if container.resources.requests.memory() == Some(limit) {
-        change.requests.set(MEMORY, advised.into());
-        fix += ", and the request with it to keep the two equal";
-    }
-    (format!("{fix}. {caveat}"), Some(change))
+    let with_request = request.map(|request| format!(", and its request to {}", Quantity::from(request)));
+    let fix = format!("Raise its memory limit from {from} to {to}{}. {caveat}", with_request.unwrap_or_default());
+    (fix, Some(Values { memory_request: request, memory_limit: Some(raised), ..Values::default() }))
 }

@@ -4,7 +4,10 @@ use chrono::TimeDelta;
 
 use super::*;
 use crate::{
-    analysis::eviction::{self, IMPORTANT_ANNOTATION},
+    analysis::{
+        eviction::{self, IMPORTANT_ANNOTATION},
+        sizing::{self, Evidence, OomKill},
+    },
     fixtures::{self, amounts, container},
     model::{incident::*, *},
 };
@@ -70,9 +73,22 @@ impl Case {
         self
     }
 
+    fn evidence(&self, pod: &str) -> Evidence {
+        let mut evidence = Evidence::default();
+        let usage = self.snapshot.usage.iter().find(|usage| usage.pod == pod);
+        evidence.usage.memory_peak = usage.and_then(|usage| usage.containers[0].memory);
+        let mut past = self.recent.by_workload.get(&WorkloadRef::new("shop", kind::POD, pod)).into_iter().flatten();
+        let kill = past.find(|series| series.cause == Cause::OomKilled);
+        Evidence { oom_kill: kill.map(|kill| OomKill { last: kill.last, limit: kill.memory_limit }), ..evidence }
+    }
+
     fn evaluation(&self) -> Evaluation {
         let (cluster, mut evaluation) = (Cluster::new(&self.snapshot), Evaluation::default());
-        evaluate(&cluster, &eviction::queues(&cluster), &self.recent, &self.settings, &mut evaluation);
+        let size = |workload| {
+            Sizing::of(&cluster, workload, &sizing::Settings::default(), |_, _| self.evidence(&workload.id.name))
+        };
+        let sizings: Vec<_> = cluster.workloads.iter().map(size).collect();
+        evaluate(&cluster, &eviction::queues(&cluster), &self.recent, &sizings, &self.settings, &mut evaluation);
         evaluation
     }
 
@@ -93,7 +109,11 @@ fn repeated_oom_counts_labelled_kills_and_advises_the_limit() {
     let finding =
         web().past(Cause::OomKilled, 4, 2).past(Cause::UnobservedRestart, 9, 2).finding("repeated-oom").unwrap();
     assert!(finding.message.contains("at least 4 times in 7 days at its limit of 64Mi"), "{}", finding.message);
-    assert!(finding.fix.starts_with("Raise its memory limit from 64Mi to "), "{}", finding.fix);
+    assert!(
+        finding.fix.starts_with("Raise its memory limit from 64Mi to 176Mi, and its request to 136Mi."),
+        "{}",
+        finding.fix
+    );
     assert_eq!(finding.detail.evidence[0], "It also had 9 restarts of unknown cause, not counted here.");
     assert_eq!((finding.severity, finding.container.as_deref()), (Severity::Critical, Some("app")));
     assert_eq!(web().past(Cause::OomKilled, 4, 50).finding("repeated-oom").unwrap().severity, Severity::Warning);
@@ -106,7 +126,7 @@ fn repeated_oom_ends_with_a_higher_limit_but_not_a_higher_request() {
         Case::new().pod("web", 0, request, limit, None).past(Cause::OomKilled, 4, 2).finding("repeated-oom")
     };
     assert_eq!(after("memory=32Mi", "memory=128Mi"), None);
-    assert!(after("memory=64Mi", "memory=64Mi").unwrap().fix.contains("and the request with it"));
+    assert!(after("memory=64Mi", "memory=64Mi").is_some());
 }
 
 #[test]
@@ -137,6 +157,10 @@ fn repeated_eviction_leaves_out_what_is_routine_or_cured() {
     let finding = web().past(Cause::EvictedMemory, 2, 1).past(Cause::EvictedApi, 9, 1).finding(rule).unwrap();
     assert!(finding.message.contains("at least 2 times in 7 days (2 under memory pressure)"), "{}", finding.message);
     assert!(finding.fix.contains("memory request above 32Mi") && finding.fix.contains("`high`"), "{}", finding.fix);
+    let measured = Case::new().pod("web", 0, "memory=32Mi", "", Some(100)).past(Cause::EvictedMemory, 2, 1);
+    assert!(
+        measured.finding(rule).unwrap().fix.starts_with("Raise the memory request of container `app` to 192Mi, or")
+    );
     for cause in [Cause::EvictedApi, Cause::Rejected, Cause::NodeShutdown, Cause::EvictedTaint] {
         assert_eq!(web().past(cause, 9, 1).finding(rule), None, "{cause}");
     }
@@ -184,7 +208,7 @@ fn eviction_risk_needs_an_excess_and_a_lesser_pod_behind() {
     };
     let finding = beside(10, 1000, 100).finding(rule).unwrap();
     assert!(finding.message.ends_with("before 1 less important pod, such as `shop/batch`."), "{}", finding.message);
-    assert!(finding.fix.starts_with("Raise the memory request of container `app` to 110Mi."), "{}", finding.fix);
+    assert!(finding.fix.starts_with("Raise the memory request of container `app` to 192Mi."), "{}", finding.fix);
     assert_eq!(beside(10, 1000, 64).finding(rule), None);
     assert_eq!(beside(65, 1000, 100).finding(rule), None);
     assert_eq!(beside(10, 0, 100).finding(rule), None);

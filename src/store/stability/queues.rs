@@ -77,7 +77,7 @@ pub static NODE_MEMORY: Listing = Listing {
         Column::new("pods_over_request", "Over request", Kind::Number),
         Column::data("pods_without_limit", Kind::Number),
         Column::data("pods_unmeasured", Kind::Number),
-        Column::new("first_to_go", "First to go", Kind::Text),
+        Column::new("first_to_go", "First to go", Kind::Text).linking("/nodes/{node}"),
     ],
     order: "pressure IS NULL, used_percent DESC, 1.0 * limits_bytes / allocatable_bytes DESC, node",
     empty: "The newest scan shows no node.",

@@ -34,15 +34,9 @@ struct Body {
 
 pub async fn page(mut visit: Visit) -> Result<Page> {
     let trend = Trend::load(&mut visit).await?;
-    let memory = trend.chart("Memory requested", Unit::Bytes);
-    let cpu = trend.chart("CPU requested, in cores", Unit::Millicores);
     let body = Body {
         shares: shares(&qos::totals(&mut visit.db, &visit.scope).await?)?,
-        trends: vec![
-            trend.pods_by_class().html()?,
-            cpu.line("All classes", Tone::Blue, trend.of(|point| Some(point.cpu_request_millicores.0))).html()?,
-            memory.line("All classes", Tone::Blue, trend.of(|point| Some(point.memory_request_bytes.0))).html()?,
-        ],
+        trends: vec![trend.pods_by_class().html()?, trend.cpu_requested().html()?, trend.memory_requested().html()?],
         trend_ignores_severity: visit.scope.severity.is_some(),
         priorities: Table::new(&qos::BY_PRIORITY).load(&mut visit).await?,
         namespaces: Table::new(&qos::BY_NAMESPACE).load(&mut visit).await?,
@@ -102,6 +96,16 @@ impl Trend {
 
     pub fn of(&self, value: impl Fn(&Point) -> Option<i64>) -> Vec<(Time, f64)> {
         self.points.iter().filter_map(|point| Some((point.time, value(point)? as f64))).collect()
+    }
+
+    pub fn cpu_requested(&self) -> TimeChart {
+        let points = self.of(|point| Some(point.cpu_request_millicores.0));
+        self.chart("CPU requested, in cores", Unit::Millicores).line("All pods", Tone::Blue, points)
+    }
+
+    pub fn memory_requested(&self) -> TimeChart {
+        let points = self.of(|point| Some(point.memory_request_bytes.0));
+        self.chart("Memory requested", Unit::Bytes).line("All pods", Tone::Blue, points)
     }
 
     pub fn pods_by_class(&self) -> TimeChart {

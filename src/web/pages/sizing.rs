@@ -71,16 +71,17 @@ async fn load_reclaim(visit: &mut Visit) -> Result<Reclaim> {
 struct Summary {
     reclaim: Reclaim,
     largest: Vec<(Link, Saving)>,
+    trends: Vec<Html>,
     report: Link,
 }
 
-pub async fn summary_card(visit: &mut Visit) -> Result<Html> {
+pub async fn summary_card(visit: &mut Visit, trends: Vec<Html>) -> Result<Html> {
     let reclaim = load_reclaim(visit).await?;
     let linked = |(name, saving): &(String, Saving)| {
         (visit.links.report_with("/sizing", name, &[("namespace", name)]), saving.clone())
     };
     let largest = reclaim.namespaces.iter().take(3).map(linked).collect();
-    Html::of(&Summary { largest, reclaim, report: visit.links.report("/sizing", "All advice") })
+    Html::of(&Summary { largest, reclaim, trends, report: visit.links.report("/sizing", "All advice") })
 }
 
 #[derive(Template)]

@@ -68,7 +68,8 @@ pub async fn load(visit: &mut Visit) -> Result<Html> {
         appeared: cards::briefs(&links, &appeared, false)?,
         fixed: cards::briefs(&links, &findings::changed(&mut visit.db, &scope, Change::Fixed, CHANGED).await?, false)?,
         stability: stability::summary_card(visit).await?,
-        sizing: sizing::summary_card(visit).await?,
+        sizing: sizing::summary_card(visit, vec![trend.cpu_requested().html()?, trend.memory_requested().html()?])
+            .await?,
         placement: findings::counts(&mut visit.db, &scope, Some(Family::Placement)).await?,
         placement_is_judged: !visit.cluster.not_evaluated.iter().any(is_placement),
         findings_trend: findings_trend.html()?,
