@@ -26,11 +26,14 @@ const SHORT_RETENTION: Duration = Duration::from_hours(14 * 24);
 pub async fn rescan(bench: &mut Bench) -> Result<()> {
     let (mut world, database) = (World::new(bench)?, bench.database("rescan"));
     world.scan_times(&database, 1, |_| {}).await?;
-    let first = size_mib(&database)?;
-    world.scan_times(&database, 11, |world| world.pass(5)).await?;
-    let last = size_mib(&database)?;
-    eprintln!("after one scan {first:.2} MiB, after twelve {last:.2} MiB");
-    bench.judge("Eleven rescans in one hour: growth of the file", 100.0 * (last / first - 1.0), "%", 2.0);
+    let mut sizes = vec![size_mib(&database)?];
+    for _ in 0..11 {
+        world.scan_times(&database, 1, |world| world.pass(5)).await?;
+        sizes.push(size_mib(&database)?);
+    }
+    eprintln!("MiB after each scan of one hour: {sizes:.2?}");
+    let largest = sizes.windows(2).map(|pair| pair[1] / pair[0] - 1.0).fold(0.0, f64::max);
+    bench.judge("Rescan: the largest growth of the file, of eleven", 100.0 * largest, "%", 2.0);
     Ok(())
 }
 

@@ -60,7 +60,7 @@ pub(super) fn all(snapshot: &mut Snapshot, objects: Vec<(Location, Object)>) -> 
             Object::Namespace(mut namespace) => {
                 namespace.labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.name.clone());
                 match snapshot.namespaces.iter_mut().find(|own| own.name == namespace.name) {
-                    Some(existing) => existing.labels.extend(namespace.labels),
+                    Some(existing) => existing.labels.add_all(&namespace.labels),
                     None => snapshot.namespaces.push(namespace),
                 }
             }

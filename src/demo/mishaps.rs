@@ -76,7 +76,7 @@ impl World {
             message += &format!(
                 "Container {app} was using {used}, request is {request}, has larger consumption of {resource}. "
             );
-            annotations.extend(labels(&[("offending_containers", app), ("offending_containers_usage", &used)]));
+            annotations.add_all(&labels(&[("offending_containers", app), ("offending_containers_usage", &used)]));
         }
         self.node_event(&pod, "EvictionThresholdMet", &format!("Attempting to reclaim {resource}"));
         self.pod_event(&pod, KUBELET, "Evicted", &message).annotations = annotations;

@@ -54,7 +54,9 @@ impl World {
     }
 
     pub fn relabel_nodes(&mut self, key: &str, value: &str) {
-        self.nodes.iter_mut().filter_map(|node| node.labels.get_mut(key)).for_each(|old| *old = value.to_owned());
+        for node in self.nodes.iter_mut().filter(|node| node.labels.contains_key(key)) {
+            node.labels.insert(key.to_owned(), value.to_owned());
+        }
     }
 
     pub fn app_of(&self, pod: &Pod) -> Option<&App> {

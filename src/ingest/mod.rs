@@ -147,6 +147,8 @@ async fn record(db: &mut Db, config: &Config, before: &ClusterRow, cluster: &Clu
         placement::record(db, &mut context, &mut evaluation).await?;
         evaluation.respect(cluster.coverage());
         findings::record(db, &mut context, &before.name, &evaluation).await?;
+        // Encoding the snapshot needs the room.
+        drop(evaluation.findings);
         clusters::set_current(db, before.id, snapshot, &evaluation.not_evaluated).await?;
         trends::record_current(db, before.id, now).await?;
     }

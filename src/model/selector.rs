@@ -1,13 +1,10 @@
-//! Labels, and the selectors that match pods, namespaces and nodes by them.
+//! The selectors that match pods, namespaces and nodes by their labels.
 
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, open_enum};
-
-/// Labels or annotations.
-pub type Labels = BTreeMap<String, String>;
+use super::{Labels, is_default, open_enum};
 
 open_enum! {
     /// `Gt` and `Lt` are for nodes only.

@@ -46,7 +46,7 @@ impl Store {
             migrate(&options).await.map_err(|error| refusal(path, &error))?;
         }
         let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(LOCK_WAIT);
-        let writing = options.clone().pragma("cache_size", "-24000").pragma("journal_size_limit", "16777216");
+        let writing = options.clone().pragma("cache_size", "-4000").pragma("journal_size_limit", "16777216");
         Ok(Self {
             path: path.to_owned(),
             readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),

@@ -114,7 +114,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn add_own_values(&self, selector: &mut Cow<LabelSelector>, keys: &[String], operator: Operator) {
-        for (key, value) in keys.iter().filter_map(|key| self.labels().get_key_value(key)) {
+        for (key, value) in keys.iter().filter_map(|key| Some((key, self.labels().get(key)?))) {
             selector.to_mut().expressions.push(Requirement::new(key, operator.clone(), &[value]));
         }
     }
@@ -124,9 +124,8 @@ fn add_controller_labels(labels: &mut Labels, workload: &WorkloadRef) {
     const JOB_NAMES: [&str; 2] = ["job-name", "batch.kubernetes.io/job-name"];
     const JOB_IDS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
     let mut add = |keys: &[&str], value: &str| {
-        for &key in keys {
-            labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
-        }
+        let missing: Vec<_> = keys.iter().filter(|key| !labels.contains_key(key)).collect();
+        labels.extend(missing.into_iter().map(|&key| (key.to_owned(), value.to_owned())));
     };
     match workload.kind.as_str() {
         kind::DEPLOYMENT => add(&[TEMPLATE_HASH], NEXT),

@@ -124,8 +124,8 @@ pub fn rule(candidate: &Candidate, constraint: &Constraint) -> String {
 pub fn stated_rules(candidate: &Candidate) -> Vec<String> {
     let (spec, affinity) = (candidate.spec(), &candidate.spec().affinity);
     let mut rules: Vec<_> = spec.node_name.iter().cloned().map(Constraint::NodeName).collect();
-    let pairs = spec.node_selector.clone().into_iter();
-    rules.extend(pairs.map(|(key, value)| Constraint::Selector { key, value }));
+    let pairs = spec.node_selector.iter();
+    rules.extend(pairs.map(|(key, value)| Constraint::Selector { key: key.clone(), value: value.clone() }));
     rules.extend(affinity.node_required.is_some().then_some(Constraint::NodeTerms));
     rules.extend((!affinity.pod_required.is_empty()).then_some(Constraint::PodAffinity));
     rules.extend((0..affinity.anti_required.len()).map(Constraint::AntiAffinity));

@@ -1,6 +1,6 @@
 //! How fields of API objects are read: `null` means absent, and what is not declared is passed over.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Deserializer, de};
 
@@ -93,9 +93,9 @@ impl<'de> Deserialize<'de> for IntOrPercent {
     }
 }
 
-/// Reads a map straight into `$into`, one entry at a time.
+/// Reads a map straight into `$draft`, one entry at a time.
 macro_rules! map_field {
-    ($(#[$doc:meta])* $name:ident($into:ty), $expected:literal, |$map:ident, $key:ident, $value:ident: $of:ty| $insert:expr) => {
+    ($(#[$doc:meta])* $name:ident($into:ty) via $draft:ty, $expected:literal, |$map:ident, $key:ident, $value:ident: $of:ty| $insert:expr) => {
         $(#[$doc])*
         #[derive(Default)]
         pub struct $name(pub $into);
@@ -109,11 +109,11 @@ macro_rules! map_field {
                         f.write_str($expected)
                     }
                     fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<$name, A::Error> {
-                        let mut $map = <$into>::default();
+                        let mut $map = <$draft>::default();
                         while let Some(($key, $value)) = entries.next_entry::<Word, $of>()? {
                             $insert;
                         }
-                        Ok($name($map))
+                        Ok($name($map.into()))
                     }
                 }
                 from.deserialize_map(Visitor)
@@ -124,7 +124,7 @@ macro_rules! map_field {
 
 map_field! {
     /// A resource list.
-    Amounts(ResourceList), "a map of quantities", |list, name, amount: Quantity| {
+    Amounts(ResourceList) via ResourceList, "a map of quantities", |list, name, amount: Quantity| {
         if amount < Quantity::ZERO {
             return Err(de::Error::custom("expected no negative quantity"));
         }
@@ -134,7 +134,7 @@ map_field! {
 
 map_field! {
     /// Labels or a selector. As in the API, a `null` value is the empty string.
-    Pairs(Labels), "a map of strings", |labels, key, value: Option<String>| {
+    Pairs(Labels) via BTreeMap<String, String>, "a map of strings", |labels, key, value: Option<String>| {
         labels.insert(key.to_owned(), value.unwrap_or_default())
     }
 }

@@ -26,7 +26,7 @@ pub struct Targets<'t, 'a> {
 impl<'t, 'a> Targets<'t, 'a> {
     pub fn of(engine: &'t Engine<'a>, candidate: &Candidate<'a>, term: &'t PodAffinityTerm) -> Self {
         let is_lax = LAX_NAMESPACE_SELECTORS.contains(&engine.minor_version);
-        let selects_all = |own: &LabelSelector| own.is_empty() || (is_lax && own.matches(&Labels::new()));
+        let selects_all = |own: &LabelSelector| own.is_empty() || (is_lax && own.matches(&Labels::default()));
         let every_namespace = term.namespace_selector.as_ref().is_some_and(selects_all);
         Self { engine, term, selector: candidate.selector_of(term), home: candidate.namespace(), every_namespace }
     }

@@ -64,7 +64,7 @@ fn selector<'a>(situation: &Situation<'_, 'a>, key: &str, value: &str) -> Vec<Ed
         situation.correction("the nodeSelector", &typed, &meant, change).with_snippet("In the pod spec", yaml)
     });
     let text = format!("remove `{key}={value}` from the nodeSelector");
-    corrected.into_iter().chain([situation.edit(text, |spec| drop(spec.node_selector.remove(key)))]).collect()
+    corrected.into_iter().chain([situation.edit(text, |spec| spec.node_selector.remove(key))]).collect()
 }
 
 fn affinity<'a>(situation: &Situation<'_, 'a>, concerns: impl Fn(&Requirement) -> bool) -> Vec<Edit<'a>> {

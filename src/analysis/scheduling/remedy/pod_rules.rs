@@ -65,8 +65,10 @@ fn respelt_partner<'a>(situation: &Situation<'_, 'a>, position: usize, term: &Po
         let change = |spec: &mut PodSpec| {
             let selector = spec.affinity.pod_required[position].selector.get_or_insert_default();
             let listed = selector.expressions.iter_mut().filter(|own| own.key == *key).flat_map(|own| &mut own.values);
-            let slips = selector.labels.get_mut(key).into_iter().chain(listed).filter(|value| *value == typed);
-            slips.for_each(|value| *value = meant.to_owned());
+            listed.filter(|value| *value == typed).for_each(|value| *value = meant.to_owned());
+            if selector.labels.get(key).is_some_and(|value| value == typed) {
+                selector.labels.insert(key.to_owned(), meant.to_owned());
+            }
         };
         Some(situation.correction("the pod affinity", &format!("{key}={typed}"), &format!("{key}={meant}"), change))
     })
