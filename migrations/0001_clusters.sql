@@ -19,8 +19,10 @@ CREATE TABLE clusters (
 
 -- The newest scan in the push format, for the commands that reason about a whole cluster.
 CREATE TABLE cluster_states (
-    cluster_id INTEGER PRIMARY KEY REFERENCES clusters,
-    snapshot BLOB NOT NULL
+    cluster_id INTEGER NOT NULL REFERENCES clusters,
+    part INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (cluster_id, part)
 ) STRICT;
 
 CREATE TABLE scans (

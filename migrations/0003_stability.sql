@@ -102,6 +102,7 @@ CREATE TABLE queue_places (
     -- From 1; the rank, unless the pod is exempt.
     position INTEGER NOT NULL,
     workload_id INTEGER NOT NULL,
+    namespace TEXT NOT NULL,
     pod TEXT NOT NULL,
     standing TEXT NOT NULL,
     qos_class TEXT NOT NULL,

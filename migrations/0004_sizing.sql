@@ -68,6 +68,32 @@ CREATE TABLE sizing (
     PRIMARY KEY (workload_id, container)
 ) STRICT, WITHOUT ROWID;
 
+-- Counting and ranking containers should not have to step over their reasons.
+CREATE INDEX sizing_in_brief ON sizing (workload_id, role, urgency, covered_hours);
+CREATE INDEX init_containers ON sizing (workload_id) WHERE role = 'init';
+
+-- See src/store/sums.rs. Amounts are floats, whose sums cannot overflow. Containers exclude init containers.
+CREATE TABLE sums (
+    cluster_id INTEGER NOT NULL REFERENCES clusters,
+    namespace TEXT NOT NULL,
+    team TEXT NOT NULL,
+    severity INTEGER,
+    findings INTEGER NOT NULL DEFAULT 0,
+    workloads INTEGER NOT NULL DEFAULT 0,
+    pods INTEGER NOT NULL DEFAULT 0,
+    cpu_request_millicores REAL,
+    memory_request_bytes REAL,
+    containers INTEGER NOT NULL DEFAULT 0,
+    containers_sampled INTEGER NOT NULL DEFAULT 0,
+    containers_with_week INTEGER NOT NULL DEFAULT 0,
+    reclaimable_cpu_millicores REAL,
+    reclaimable_memory_bytes REAL,
+    -- NULL where no container has advice.
+    missing_cpu_millicores REAL,
+    missing_memory_bytes REAL
+) STRICT;
+CREATE INDEX sums_of_namespace ON sums (cluster_id, namespace);
+
 -- All that a workload's page needs to explain its advice and write its patch.
 CREATE TABLE sizing_details (
     workload_id INTEGER PRIMARY KEY REFERENCES workloads ON DELETE CASCADE,

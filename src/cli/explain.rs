@@ -15,7 +15,7 @@ use crate::{
         placement::{self, Target},
     },
     rules::placement::Placement,
-    store::{self, Store, clusters},
+    store::{self, Store, clusters, states},
 };
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ async fn read(store: &Store, cluster: &ClusterArg, config: &Config) -> Result<(S
     let mut db = store.read().await?;
     let clusters = clusters::all(&mut db).await?;
     let row = clusters::choose(&clusters, cluster.name.as_deref())?;
-    let state = clusters::state(&mut db, row.id).await?;
+    let state = states::get(&mut db, row.id).await?;
     let mut snapshot = state.with_context(|| format!("cluster {} has no scan yet; run `podledger scan`", row.name))?;
     ownership::resolve(&mut snapshot, &config.all_one_off_labels());
     let past = store::placement::past(&mut db, row.id, snapshot.header.taken_at).await?;

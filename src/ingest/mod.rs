@@ -10,6 +10,11 @@ mod stability;
 mod state;
 mod subjects;
 
+use std::{
+    panic::resume_unwind,
+    thread::{self, ScopedJoinHandle},
+};
+
 use chrono::SubsecRound;
 pub use subjects::Subjects;
 
@@ -22,7 +27,9 @@ use crate::{
         self, Db, Scope, Store,
         clusters::{self, ChoiceError, ClusterRow},
         findings::Counts,
-        scans, trends,
+        scans,
+        states::{self, Encoded},
+        sums, trends,
     },
 };
 
@@ -67,12 +74,28 @@ pub async fn ingest(
     store: &Store,
     config: &Config,
     cluster: Option<&str>,
-    snapshot: Snapshot,
+    mut snapshot: Snapshot,
 ) -> Result<Receipt, Error> {
     let (store, config, cluster) = (store.clone(), config.clone(), cluster.map(str::to_owned));
     let runtime = tokio::runtime::Handle::current();
     // Judging a large cluster takes seconds of CPU, which must not hold up the pages.
-    tokio::task::spawn_blocking(move || runtime.block_on(transact(&store, &config, cluster, snapshot))).await?
+    tokio::task::spawn_blocking(move || {
+        snapshot.header.taken_at = snapshot.header.taken_at.trunc_subsecs(0);
+        ownership::resolve(&mut snapshot, &config.all_one_off_labels());
+        let receipt = thread::scope(|scope| {
+            let state = (snapshot.header.origin != Origin::Watch).then(|| scope.spawn(|| Encoded::of(&snapshot)));
+            runtime.block_on(transact(&store, &config, cluster, &snapshot, state))
+        });
+        drop(snapshot);
+        release_memory();
+        receipt
+    })
+    .await?
+}
+
+/// The allocator would keep freed memory for some seconds, and an idle server's for good.
+fn release_memory() {
+    mimalloc::collect(true);
 }
 
 /// What a scanner must know before it scans. Without a store, it is as for a new database.
@@ -109,15 +132,18 @@ async fn transact(
     store: &Store,
     config: &Config,
     name: Option<String>,
-    mut snapshot: Snapshot,
+    snapshot: &Snapshot,
+    state: Option<ScopedJoinHandle<'_, store::Result<Encoded>>>,
 ) -> Result<Receipt, Error> {
-    snapshot.header.taken_at = snapshot.header.taken_at.trunc_subsecs(0);
-    ownership::resolve(&mut snapshot, &config.all_one_off_labels());
-    let cluster = Cluster::new(&snapshot);
+    release_memory();
+    let cluster = Cluster::new(snapshot);
     let mut db = store.write().await?;
     let name = cluster_name(&mut db, name.as_deref()).await?;
     let before = clusters::hear_from(&mut db, &name, &snapshot.header).await?;
     let is_current = record(&mut db, config, &before, &cluster).await?;
+    if let Some(state) = state.filter(|_| is_current) {
+        states::set(&mut db, before.id, state.join().unwrap_or_else(|panic| resume_unwind(panic))?).await?;
+    }
     let everything = Scope::new(&before, chrono::TimeDelta::zero());
     let Counts { critical, warning, info } = store::findings::counts(&mut db, &everything, None).await?;
     db.commit().await.map_err(store::Error::from)?;
@@ -144,12 +170,12 @@ async fn record(db: &mut Db, config: &Config, before: &ClusterRow, cluster: &Clu
     if is_current {
         stability::forecast(db, &context, &sizings, &mut evaluation).await?;
         drop(sizings);
+        release_memory();
         placement::record(db, &mut context, &mut evaluation).await?;
         evaluation.respect(cluster.coverage());
         findings::record(db, &mut context, &before.name, &evaluation).await?;
-        // Encoding the snapshot needs the room.
-        drop(evaluation.findings);
-        clusters::set_current(db, before.id, snapshot, &evaluation.not_evaluated).await?;
+        clusters::set_current(db, before.id, &snapshot.header, &evaluation.not_evaluated).await?;
+        sums::refresh(db, before.id).await?;
         trends::record_current(db, before.id, now).await?;
     }
     Ok(is_current)

@@ -92,12 +92,19 @@ impl Finding {
     }
 
     pub fn with_evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
-        self.detail.evidence.extend(lines);
+        self.detail.evidence.extend(lines.into_iter().map(compact));
+        self.detail.evidence.shrink_to_fit();
         self
     }
 
     pub fn with_snippets(mut self, snippets: impl IntoIterator<Item = Snippet>) -> Self {
-        self.detail.snippets.extend(snippets);
+        self.detail.snippets.extend(snippets.into_iter().map(|own| Snippet { text: compact(own.text), ..own }));
+        self.detail.snippets.shrink_to_fit();
         self
     }
+}
+
+/// An ingest holds tens of thousands of findings at once, and formatted text has up to half its room spare.
+fn compact(text: String) -> String {
+    text.as_str().to_owned()
 }

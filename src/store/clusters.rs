@@ -1,12 +1,11 @@
 //! Clusters, and what their newest scan saw.
 
 use super::{
-    Db, Error, Result,
+    Db, Result,
     sql::{Sql, Value, values},
 };
 use crate::{
-    codec,
-    model::{Bytes, Coverage, Header, Origin, Snapshot, Time, text},
+    model::{Coverage, Header, Origin, Time, text},
     rules::NotEvaluated,
 };
 
@@ -83,27 +82,14 @@ pub async fn hear_from(db: &mut Db, name: &str, header: &Header) -> Result<Clust
     Ok(before)
 }
 
-/// Makes this snapshot the cluster's newest scan.
-pub async fn set_current(db: &mut Db, id: i64, snapshot: &Snapshot, not_evaluated: &[NotEvaluated]) -> Result<()> {
-    let header = &snapshot.header;
+/// Makes this the cluster's newest scan.
+pub async fn set_current(db: &mut Db, id: i64, header: &Header, not_evaluated: &[NotEvaluated]) -> Result<()> {
     let (coverage, not_evaluated) = (Value::json(&header.coverage), Value::json(&not_evaluated));
     Sql::new(
         "UPDATE clusters SET scanned_at = ?, origin = ?, kubernetes_version = ?, coverage = ?, not_evaluated = ? WHERE id = ?",
         values![header.taken_at, header.origin, header.kubernetes_version.as_ref(), coverage, not_evaluated, id],
     )
     .execute(db)
-    .await?;
-    let mut state = Vec::new();
-    codec::write_state(snapshot, &mut state).map_err(|error| Error::Sql(error.to_string()))?;
-    // An update would write the new pages before it frees the old ones, and so grow the file.
-    Sql::new("DELETE FROM cluster_states WHERE cluster_id = ?", values![id]).execute(db).await?;
-    Sql::new("INSERT INTO cluster_states VALUES (?, ?)", values![id, state]).execute(db).await.map(drop)
-}
-
-/// The newest scan, without usage. Its pods' workloads are left to `analysis::ownership::resolve`.
-pub async fn state(db: &mut Db, id: i64) -> Result<Option<Snapshot>> {
-    let query = Sql::new("SELECT snapshot FROM cluster_states WHERE cluster_id = ?", values![id]);
-    let stored: Option<(Vec<u8>,)> = query.optional(db).await?;
-    let read = |(bytes,): (Vec<u8>,)| codec::read(bytes.as_slice(), Bytes(i64::MAX));
-    stored.map(read).transpose().map_err(|error| Error::Sql(error.to_string()))
+    .await
+    .map(drop)
 }

@@ -8,6 +8,7 @@ use super::{
     Db, Result, Scope,
     listing::{Column, Kind, Listing},
     sql::{Sql, values},
+    sums,
 };
 use crate::{
     model::{Detail, Severity, Time, WorkloadRef},
@@ -61,18 +62,11 @@ pub static TEAMS: Listing = Listing {
     name: "teams",
     row: "team",
     source: |scope| {
-        let select = "SELECT team, sum(workloads) AS workloads, sum(pods) AS pods, total(cpu) AS cpu_request_millicores, \
-               total(memory) AS memory_request_bytes, sum(critical) AS critical, sum(warning) AS warning, sum(info) AS info \
-             FROM (SELECT team, count(*) AS workloads, sum(pods) AS pods, total(cpu_request_millicores) AS cpu, \
-               total(memory_request_bytes) AS memory, 0 AS critical, 0 AS warning, 0 AS info \
-               FROM workloads w WHERE gone_at IS NULL AND";
-        let findings = "GROUP BY team UNION ALL \
-            SELECT team, 0, 0, 0, 0, sum(severity = 2), sum(severity = 1), sum(severity = 0) FROM (";
-        Sql::new(select, values![])
-            .join(scope.workloads())
-            .then(findings)
-            .join(open(scope))
-            .then(") GROUP BY team) GROUP BY team")
+        let columns = "SELECT team, sum(workloads) AS workloads, sum(pods) AS pods, \
+            total(cpu_request_millicores) AS cpu_request_millicores, total(memory_request_bytes) AS memory_request_bytes, \
+            sum(findings * (severity IS 2)) AS critical, sum(findings * (severity IS 1)) AS warning, \
+            sum(findings * (severity IS 0)) AS info";
+        sums::select(columns, scope).then("GROUP BY team")
     },
     columns: &[
         Column::new("team", "Team", Kind::Team),
@@ -220,6 +214,9 @@ pub async fn most_urgent(db: &mut Db, scope: &Scope, limit: usize) -> Result<Vec
 /// The most urgent findings that changed so in the period.
 pub async fn changed(db: &mut Db, scope: &Scope, change: Change, limit: usize) -> Result<Vec<FindingRow>> {
     let chosen = Sql::new("SELECT * FROM findings WHERE id IN (SELECT id FROM (", values![]).join(changes(scope));
+    // Where the period ends now, the change implies this, and the index can use it.
+    let state = if change == Change::Fixed { "AND closed_at > 0" } else { "AND closed_at IS NULL" };
+    let chosen = chosen.then(if scope.until >= scope.scanned_at { state } else { "" });
     let chosen = chosen.with(") WHERE change = ? ORDER BY", values![<&str>::from(change)]).then(CHANGES.order);
     chosen.with("LIMIT ?) ORDER BY", values![limit]).then(CHANGES.order).all(db).await
 }

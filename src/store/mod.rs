@@ -20,6 +20,8 @@ pub mod search;
 pub mod sizing;
 pub mod sql;
 pub mod stability;
+pub mod states;
+pub mod sums;
 pub mod suppressions;
 pub mod trends;
 pub mod upkeep;

@@ -52,7 +52,10 @@ pub static SIZING: Listing = Listing {
 pub static INIT_CONTAINERS: Listing = Listing {
     name: "init-containers",
     row: "init container of a workload",
-    source: |scope| current(EVERYTHING, scope).then("AND s.role = 'init'"),
+    source: |scope| {
+        let from = "FROM sizing s CROSS JOIN workloads w ON w.id = s.workload_id WHERE s.role = 'init' AND w.gone_at IS NULL AND";
+        Sql::new(EVERYTHING, values![]).then(from).join(scope.workloads())
+    },
     columns: &[
         Column::new("namespace", "Namespace", Kind::Namespace),
         Column::data("kind", Kind::Text).facet(),
@@ -75,7 +78,7 @@ const EVERYTHING: &str =
 const ORDER: &str = "role = 'init', urgency DESC, namespace, kind, name, container";
 
 /// Selects from the containers in the scope, aliased `s`, and their workloads, `w`.
-pub(super) fn current(select: &'static str, scope: &Scope) -> Sql {
+fn current(select: &'static str, scope: &Scope) -> Sql {
     let from = "FROM workloads w CROSS JOIN sizing s ON s.workload_id = w.id WHERE w.gone_at IS NULL AND";
     Sql::new(select, values![]).then(from).join(scope.workloads())
 }

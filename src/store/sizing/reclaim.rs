@@ -1,13 +1,13 @@
 //! What the advice would free, and what more it would need, by namespace.
 
-use super::advice::current;
 use crate::{
-    analysis::sizing::{CUT_HOURS, Prices},
+    analysis::sizing::Prices,
     model::{Bytes, Millicores},
     store::{
         Db, Result, Scope,
         listing::{Column, Kind, Listing},
         sql::{Sql, values},
+        sums,
     },
 };
 
@@ -54,20 +54,16 @@ pub struct Totals {
     pub missing_memory_bytes: Option<Bytes>,
 }
 
-// The text of a statement cannot take a constant.
-const _: () = assert!(CUT_HOURS == 168);
-
 fn by_namespace(scope: &Scope) -> Sql {
-    let select = "SELECT w.namespace, count(*) AS containers, sum(covered_hours > 0) AS containers_sampled, \
-        sum(covered_hours >= 168) AS containers_with_week, \
-        iif(max(covered_hours) >= 168, total(max(cpu_surplus_millicores, 0)), NULL) AS reclaimable_cpu_millicores, \
-        iif(max(covered_hours) >= 168, total(max(memory_surplus_bytes, 0)), NULL) AS reclaimable_memory_bytes, \
-        iif(count(cpu_surplus_millicores), total(max(-cpu_surplus_millicores, 0)), NULL) AS missing_cpu_millicores, \
-        iif(count(memory_surplus_bytes), total(max(-memory_surplus_bytes, 0)), NULL) AS missing_memory_bytes";
-    current(select, scope).then("AND s.role != 'init' GROUP BY w.namespace")
+    let columns = "SELECT namespace, sum(containers) AS containers, sum(containers_sampled) AS containers_sampled, \
+        sum(containers_with_week) AS containers_with_week, \
+        iif(sum(containers_with_week), total(reclaimable_cpu_millicores), NULL) AS reclaimable_cpu_millicores, \
+        iif(sum(containers_with_week), total(reclaimable_memory_bytes), NULL) AS reclaimable_memory_bytes, \
+        sum(missing_cpu_millicores) AS missing_cpu_millicores, sum(missing_memory_bytes) AS missing_memory_bytes";
+    sums::select(columns, scope).then("AND containers > 0 GROUP BY namespace")
 }
 
 /// The namespace with the most to reclaim comes first.
 pub async fn totals(db: &mut Db, scope: &Scope) -> Result<Vec<Totals>> {
-    by_namespace(scope).then("ORDER BY").then(ORDER).all(db).await
+    Sql::new("SELECT * FROM (", values![]).join(by_namespace(scope)).then(") ORDER BY").then(ORDER).all(db).await
 }

@@ -42,7 +42,6 @@ pub static EVICTION_ORDER: Listing = Listing {
 
 fn places(scope: &Scope) -> Sql {
     let select = "SELECT *, memory_usage_bytes - memory_request_bytes AS memory_excess_bytes, \
-        (SELECT namespace FROM workloads WHERE id = workload_id) AS namespace, \
         (SELECT kind FROM workloads WHERE id = workload_id) AS kind, \
         (SELECT name FROM workloads WHERE id = workload_id) AS name, \
         iif(standing IN (?, ?), NULL, position) AS rank, standing IN (?, ?, ?) AS estimated, CASE standing";
@@ -183,6 +182,7 @@ fn place_facts(queue: &Queue, place: &Place) -> Vec<Value> {
     let containers = pod.spec().containers.iter();
     let scores: BTreeMap<_, _> = containers.map(|own| (&own.name, oom_score_adj(pod, own, queue.node))).collect();
     values![
+        &pod.namespace,
         &pod.name,
         place.standing.id(),
         qos::of_pod(pod),

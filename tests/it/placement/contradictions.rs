@@ -16,9 +16,12 @@ const WRITTEN: [&str; 5] = ["a", "0", "2", "3", "5"];
 const POSSIBLE: [&str; 13] = ["a", "other", "0", "1", "2", "3", "4", "5", "6", "00", "02", "03", "05"];
 
 fn all_labels() -> Vec<Labels> {
-    KEYS.iter().fold(vec![Labels::new()], |sets, key| {
-        let with =
-            |set: &Labels, value: &str| set.clone().into_iter().chain([(key.to_string(), value.into())]).collect();
+    KEYS.iter().fold(vec![Labels::default()], |sets, key| {
+        let with = |set: &Labels, value: &str| {
+            let mut set = set.clone();
+            set.insert(key.to_string(), value.into());
+            set
+        };
         sets.iter().flat_map(|set| POSSIBLE.map(|value| with(set, value))).chain(sets.clone()).collect()
     })
 }

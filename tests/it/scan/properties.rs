@@ -34,7 +34,7 @@ fn word() -> impl Strategy<Value = String> {
 }
 
 fn labels() -> impl Strategy<Value = Labels> {
-    btree_map(word(), word(), 0..5)
+    btree_map(word(), word(), 0..5).prop_map(Labels::from)
 }
 
 fn requirement() -> impl Strategy<Value = Requirement> {
@@ -89,7 +89,7 @@ proptest! {
     #[test]
     fn match_labels_are_in_with_one_value(pairs in labels(), expressions in vec(requirement(), 0..2), labels in labels()) {
         let as_in = pairs.iter().map(|(key, value)| Requirement::new(key, Operator::In, &[value]));
-        let spelt_out = LabelSelector { labels: Labels::new(), expressions: as_in.chain(expressions.clone()).collect() };
+        let spelt_out = LabelSelector { labels: Labels::default(), expressions: as_in.chain(expressions.clone()).collect() };
         prop_assert_eq!(LabelSelector { labels: pairs, expressions }.matches(&labels), spelt_out.matches(&labels));
     }
 }
