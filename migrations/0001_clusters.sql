@@ -69,6 +69,8 @@ CREATE TABLE workloads (
     -- Summed over its unfinished pods.
     cpu_request_millicores INTEGER NOT NULL DEFAULT 0,
     memory_request_bytes INTEGER NOT NULL DEFAULT 0,
+    -- The worst of its open findings that are not suppressed.
+    severity INTEGER,
     containers_digest INTEGER,
     digest INTEGER,
     UNIQUE (cluster_id, namespace, kind, name)
@@ -128,6 +130,8 @@ CREATE TABLE qos_by_namespace (
     cluster_id INTEGER NOT NULL REFERENCES clusters,
     namespace TEXT NOT NULL,
     team TEXT NOT NULL,
+    -- That of their workloads.
+    severity INTEGER,
     priority_class TEXT,
     priority INTEGER,
     qos_class TEXT NOT NULL,

@@ -52,7 +52,7 @@ macro_rules! lines {
             End(u64),
         }
 
-        #[derive(Deserialize)]
+        #[derive(Clone, Deserialize)]
         #[serde(rename_all = "snake_case")]
         enum LineIn {
             Template(PodTemplate),
@@ -156,7 +156,8 @@ pub fn read(from: impl Read, limit: Bytes) -> Result<Snapshot, Error> {
         let template = |number: usize| {
             templates.get(number).cloned().ok_or_else(|| reader.malformed("it names an unknown template"))
         };
-        match reader.parse()? {
+        // A parsed list has room for four items, and most hold one. A copy has none to spare.
+        match LineIn::clone(&reader.parse()?) {
             LineIn::Template(new) => templates.push(Arc::new(new)),
             LineIn::Pod(number, pod) => snapshot.pods.push(Pod { template: template(number)?, ..pod }),
             LineIn::Controller(number, controller) => {

@@ -49,7 +49,9 @@ pub async fn month(bench: &mut Bench, every: u32) -> Result<()> {
     let after_month = days(&mut world, 30).await?;
     bench.judge(&format!("30 days, a scan every {every} minutes: the file"), after_month, "MiB", 500.0);
 
-    let slowest = Server::start(&database).await?.slowest_page(encoded(&world.cluster, world.now())?).await?;
+    let server = Server::start(&database).await?;
+    let slowest = server.slowest_of(server.pages().await?, &encoded(&world.cluster, world.now())?).await?;
+    drop(server);
     bench.judge("30 days: p95 of the slowest page, during ingests", slowest, "ms", 100.0);
 
     let upkeep::Settings { incidents, findings, trends, usage, .. } = &mut world.config.retention;

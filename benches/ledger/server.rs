@@ -21,6 +21,13 @@ use crate::{Bench, dumps::dump_of};
 const TOKEN: &str = "a-token-for-the-benchmark";
 /// Of each page, this many addresses (other objects, filters and orders) are asked for in turn.
 const ADDRESSES_PER_PAGE: usize = 20;
+/// No link leads to these, and no sum or index serves them: they read every pod or finding.
+const WIDEST: [&str; 4] = [
+    "/findings?findings.q=service-0001",
+    "/eviction?eviction-order.q=service-0001",
+    "/eviction?severity=info",
+    "/qos?severity=info",
+];
 
 pub async fn largest_cluster(bench: &mut Bench) -> Result<()> {
     let snapshot = dump::read(&[dump_of(bench, bench.large)?], &dump::Options::default())?;
@@ -30,8 +37,12 @@ pub async fn largest_cluster(bench: &mut Bench) -> Result<()> {
         server.push(encoded(&snapshot, time)?).await?;
     }
     bench.judge("Server taking the largest push: memory", server.peak_mib()?, "MiB", 400.0);
-    let slowest = server.slowest_page(encoded(&snapshot, second + chrono::TimeDelta::minutes(5))?).await?;
+    let third = encoded(&snapshot, second + chrono::TimeDelta::minutes(5))?;
+    let slowest = server.slowest_of(server.pages().await?, &third).await?;
     bench.judge("Largest cluster: p95 of the slowest page, during ingests", slowest, "ms", 100.0);
+    let widest = server.slowest_of(WIDEST.map(|address| (address.into(), vec![address.into()])).into(), &third).await?;
+    println!("| The same, for text searches and filters that keep nearly every pod | {widest:.2} ms | | |");
+    eprintln!("the server's memory, after all pages too: {:.0} MiB", server.peak_mib()?);
     Ok(())
 }
 
@@ -42,6 +53,9 @@ pub fn encoded(snapshot: &Snapshot, at: Time) -> Result<Vec<u8>> {
     podledger::codec::write(&snapshot, &mut bytes)?;
     Ok(bytes)
 }
+
+/// Addresses, by the page that they lead to.
+type Pages = BTreeMap<String, Vec<String>>;
 
 /// Stopped when dropped.
 pub struct Server {
@@ -84,7 +98,7 @@ impl Server {
     }
 
     /// Addresses by the first part of their path, found by following links. Exports are not pages.
-    async fn pages(&self) -> Result<BTreeMap<String, Vec<String>>> {
+    pub async fn pages(&self) -> Result<Pages> {
         let anchors = scraper::Selector::parse("a[href^='/']").ok().context("bad selector")?;
         let mut pages = BTreeMap::from([
             ("/".to_owned(), vec!["/".to_owned()]),
@@ -111,11 +125,10 @@ impl Server {
     }
 
     /// The highest p95 of any page, in milliseconds, while this snapshot is pushed again and again.
-    pub async fn slowest_page(&self, snapshot: Vec<u8>) -> Result<f64> {
-        let pages = self.pages().await?;
+    pub async fn slowest_of(&self, pages: Pages, snapshot: &[u8]) -> Result<f64> {
         let pushing = async {
             loop {
-                self.push(snapshot.clone()).await?;
+                self.push(snapshot.to_vec()).await?;
             }
         };
         let reading = async {

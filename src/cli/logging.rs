@@ -16,7 +16,7 @@ pub struct Args {
     /// The form of log lines
     #[arg(long, global = true, env = "PODLEDGER_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: Format,
-    /// The least that is logged: error, warn, info, or debug, which adds every request
+    /// The least that is logged: error, warn, info, debug (adds every request) or trace (every query)
     #[arg(long, global = true, env = "PODLEDGER_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: Level,
 }

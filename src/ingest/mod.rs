@@ -29,7 +29,6 @@ use crate::{
         findings::Counts,
         scans,
         states::{self, Encoded},
-        sums, trends,
     },
 };
 
@@ -175,8 +174,7 @@ async fn record(db: &mut Db, config: &Config, before: &ClusterRow, cluster: &Clu
         evaluation.respect(cluster.coverage());
         findings::record(db, &mut context, &before.name, &evaluation).await?;
         clusters::set_current(db, before.id, &snapshot.header, &evaluation.not_evaluated).await?;
-        sums::refresh(db, before.id).await?;
-        trends::record_current(db, before.id, now).await?;
+        state::record_sums(db, &context).await?;
     }
     Ok(is_current)
 }

@@ -1,15 +1,17 @@
 //! Workloads, their revisions, pods, nodes and QoS sums.
 
+use std::collections::HashMap;
+
 use super::Context;
 use crate::{
     analysis::{cluster::Workload, ownership, qos, requests},
-    model::{Container, Input, Origin, Pod, Time, WorkloadRef},
+    model::{Container, Input, Origin, Pod, Severity, Time, WorkloadRef},
     store::{
         self, Db, Result, nodes, pods,
         qos::{Group, Share, Tally},
         revisions,
         sql::digest,
-        trends,
+        sums, trends,
         workloads::{self, Known, State},
     },
 };
@@ -20,8 +22,7 @@ pub async fn record(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
     if context.is_current {
         record_workloads(db, context).await?;
         let writer = pods::Writer::for_newest_scan(db, cluster_id, coverage).await?;
-        let tally = record_pods(db, context, writer).await?;
-        store::qos::set(db, cluster_id, coverage, &tally).await?;
+        record_pods(db, context, writer).await?;
         if coverage.covers_everywhere(Input::Nodes) {
             nodes::set(db, cluster_id, &cluster.snapshot.nodes, coverage, now).await?;
         }
@@ -30,12 +31,21 @@ pub async fn record(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
     for workload in &cluster.workloads {
         context.subjects.ensure_in_team(db, workload.id, context.config.teams.of_workload(workload)).await?;
     }
-    let tally = record_pods(db, context, pods::Writer::for_history(cluster_id, now)).await?;
+    record_pods(db, context, pods::Writer::for_history(cluster_id, now)).await?;
     // A point for a part of the cluster would look like a fall.
     if cluster.snapshot.header.origin != Origin::Watch && coverage.namespaces.is_empty() {
-        trends::record_late(db, cluster_id, now, &tally).await?;
+        trends::record_late(db, cluster_id, now, &tally(context, &HashMap::new())).await?;
     }
     Ok(())
+}
+
+/// The sums that pages read. They are by severity too, and so come after the findings.
+pub async fn record_sums(db: &mut Db, context: &Context<'_>) -> Result<()> {
+    let (cluster, cluster_id) = (context.cluster, context.cluster_id);
+    let severities = sums::grade_workloads(db, cluster_id).await?;
+    store::qos::set(db, cluster_id, cluster.coverage(), &tally(context, &severities)).await?;
+    sums::refresh(db, cluster_id).await?;
+    trends::record_current(db, cluster_id, cluster.now()).await
 }
 
 async fn record_workloads(db: &mut Db, context: &mut Context<'_>) -> Result<()> {
@@ -126,30 +136,29 @@ async fn new_revision<'a>(
     Ok(Some((since.unwrap_or(context.cluster.now()), containers)))
 }
 
-async fn record_pods<'a>(db: &mut Db, context: &'a Context<'_>, mut writer: pods::Writer) -> Result<Tally<'a>> {
-    let mut tally = Tally::new();
+async fn record_pods(db: &mut Db, context: &Context<'_>, mut writer: pods::Writer) -> Result<()> {
     for workload in &context.cluster.workloads {
         let Some(workload_id) = context.subjects.id(workload.id) else { continue };
-        let team = context.subjects.team(workload.id);
         for pod in &workload.pods {
-            let (class, share) = (qos::of_pod(pod), share_of(pod));
-            if !pod.is_finished() {
-                let (priority_class, priority) = (pod.spec().priority_class.as_deref(), pod.priority());
-                *tally
-                    .entry(Group { namespace: &pod.namespace, team, priority_class, priority, class })
-                    .or_default() += share;
-            }
-            let status = pod.status_word().to_owned();
-            let facts = pods::Facts {
-                workload_id,
-                status,
-                qos_class: class,
-                cpu_request: share.cpu,
-                memory_request: share.memory,
-            };
+            let (status, qos_class, share) = (pod.status_word().to_owned(), qos::of_pod(pod), share_of(pod));
+            let facts =
+                pods::Facts { workload_id, status, qos_class, cpu_request: share.cpu, memory_request: share.memory };
             writer.put(db, pod, facts).await?;
         }
     }
-    writer.finish(db, context.cluster.now()).await?;
-    Ok(tally)
+    writer.finish(db, context.cluster.now()).await
+}
+
+fn tally<'a>(context: &'a Context<'_>, severities: &HashMap<i64, Severity>) -> Tally<'a> {
+    let mut tally = Tally::new();
+    for workload in &context.cluster.workloads {
+        let (namespace, team) = (workload.id.namespace.as_str(), context.subjects.team(workload.id));
+        let severity = context.subjects.id(workload.id).and_then(|id| severities.get(&id).copied());
+        for pod in workload.live_pods() {
+            let (priority_class, priority) = (pod.spec().priority_class.as_deref(), pod.priority());
+            let group = Group { namespace, team, severity, priority_class, priority, class: qos::of_pod(pod) };
+            *tally.entry(group).or_default() += share_of(pod);
+        }
+    }
+    tally
 }

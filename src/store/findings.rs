@@ -82,13 +82,9 @@ pub static TEAMS: Listing = Listing {
     empty: "There are no workloads here.",
 };
 
-/// The condition on `findings`, aliased `w`.
-pub(super) fn in_scope(scope: &Scope) -> Sql {
-    scope.owned().when("AND w.severity >= ?", scope.severity)
-}
-
 fn open(scope: &Scope) -> Sql {
-    Sql::new("SELECT * FROM findings w WHERE closed_at IS NULL AND suppressed = 0 AND", values![]).join(in_scope(scope))
+    Sql::new("SELECT * FROM findings w WHERE closed_at IS NULL AND suppressed = 0 AND", values![])
+        .join(scope.workloads())
 }
 
 /// Each finding once, by the last thing that happened to it in the period.
@@ -99,7 +95,7 @@ fn changes(scope: &Scope) -> Sql {
         let select = "SELECT *, coalesce(closed_at, opened_at) AS time, \
                CASE WHEN closed_at IS NOT NULL THEN 'fixed' WHEN returns > 0 THEN 'returned' ELSE 'new' END AS change \
              FROM findings w WHERE suppressed = 0 AND (closed_at IS NULL AND opened_at > ? OR closed_as = 'fixed' AND closed_at > ?) AND";
-        return Sql::new(select, values![since, since]).join(in_scope(scope));
+        return Sql::new(select, values![since, since]).join(scope.workloads());
     }
     let select = "SELECT w.*, iif(p.closed_at <= ?, p.closed_at, p.opened_at) AS time, \
            CASE WHEN p.closed_at <= ? THEN 'fixed' WHEN p.number > 0 THEN 'returned' ELSE 'new' END AS change \
@@ -107,7 +103,7 @@ fn changes(scope: &Scope) -> Sql {
          WHERE suppressed = 0 AND (w.opened_at > ? OR w.closed_at > ? OR returns > 0) AND p.opened_at <= ? \
            AND iif(p.closed_at <= ?, p.closed_as = 'fixed' AND p.closed_at > ?, p.opened_at > ?) \
            AND (p.number = returns OR (SELECT opened_at FROM finding_periods WHERE finding_id = w.id AND number = p.number + 1) > ?) AND";
-    Sql::new(select, values![until, until, since, since, until, until, since, since, until]).join(in_scope(scope))
+    Sql::new(select, values![until, until, since, since, until, until, since, since, until]).join(scope.workloads())
 }
 
 #[derive(Clone, Debug, sqlx::FromRow)]

@@ -1,7 +1,6 @@
 //! A table that can be searched, sorted and paged in SQL. One declaration serves the web pages, the
 //! API and `podledger report`, so they cannot disagree.
 
-use futures::TryStreamExt;
 use sqlx::{Row as _, TypeInfo, ValueRef, sqlite::SqliteRow};
 
 use super::{
@@ -108,7 +107,7 @@ impl Column {
 pub struct Selection {
     /// Columns that must hold exactly these values.
     pub facets: Vec<(&'static str, String)>,
-    /// Words that must each occur in some text column.
+    /// Words that must each occur in some text column that has a title.
     pub search: String,
     pub sort: Option<Sort>,
     pub offset: usize,
@@ -147,6 +146,25 @@ impl Listing {
         Ok(rows)
     }
 
+    /// The rows and [`Self::count`], in one pass where that saves work.
+    pub async fn counted_rows(&self, db: &mut Db, scope: &Scope, selection: &Selection) -> Result<(Vec<Row>, i64)> {
+        // Counting groups costs as much as making them. Counting other rows beside them would forgo the indexes.
+        let is_grouped = (self.source)(scope).is_grouped();
+        let (mut rows, mut total) = (Vec::new(), None);
+        let sql = self.selected(if is_grouped { ", count(*) OVER ()" } else { ", NULL" }, scope, selection);
+        sql.each_raw(db, |row| {
+            total = row.try_get(self.columns.len())?;
+            self.decode(row).map(|row| rows.push(row))
+        })
+        .await?;
+        let is_last =
+            selection.limit.is_none_or(|limit| rows.len() < limit) && (selection.offset == 0 || !rows.is_empty());
+        match total.or(is_last.then(|| (selection.offset + rows.len()) as i64)) {
+            Some(total) => Ok((rows, total)),
+            None => Ok((rows, self.count(db, scope, selection).await?)),
+        }
+    }
+
     pub async fn each(
         &self,
         db: &mut Db,
@@ -154,20 +172,20 @@ impl Listing {
         selection: &Selection,
         mut take: impl FnMut(Row),
     ) -> Result<()> {
+        self.selected("", scope, selection).each_raw(db, |row| self.decode(row).map(&mut take)).await
+    }
+
+    fn selected(&self, more_columns: &'static str, scope: &Scope, selection: &Selection) -> Sql {
         let mut sql = Sql::new("SELECT", Vec::new());
         for (index, column) in self.columns.iter().enumerate() {
             sql = sql.then(if index == 0 { "" } else { "," }).then(column.name);
         }
-        sql = sql.join(self.filtered(scope, selection)).then("ORDER BY");
+        sql = sql.then(more_columns).join(self.filtered(scope, selection)).then("ORDER BY");
         if let Some(sort) = selection.sort {
             sql = sql.then(sort.column).then(if sort.descending { "DESC," } else { "NULLS LAST," });
         }
         let limit = selection.limit.map_or(Value::Integer(-1), Value::from);
-        let mut rows = sql.then(self.order).with("LIMIT ? OFFSET ?", values![limit, selection.offset]).stream(db)?;
-        while let Some(row) = rows.try_next().await? {
-            take(self.decode(&row)?);
-        }
-        Ok(())
+        sql.then(self.order).with("LIMIT ? OFFSET ?", values![limit, selection.offset])
     }
 
     fn filtered(&self, scope: &Scope, selection: &Selection) -> Sql {
@@ -177,7 +195,7 @@ impl Listing {
         }
         for word in selection.search.split_whitespace().take(Self::SEARCH_WORDS) {
             sql = sql.then("AND (false");
-            for column in self.columns.iter().filter(|column| column.kind.is_searched()) {
+            for column in self.columns.iter().filter(|column| column.is_shown() && column.kind.is_searched()) {
                 sql = sql.then("OR").then(column.name).with(r"LIKE ? ESCAPE '\'", values![containing(word)]);
             }
             sql = sql.then(")");

@@ -16,7 +16,7 @@ static MIGRATOR: Migrator = sqlx::migrate!();
 const APPLICATION_ID: i64 = 0x504F_444C;
 /// Long enough to queue behind several ingests of the largest cluster.
 const LOCK_WAIT: Duration = Duration::from_secs(300);
-const READERS: u32 = 8;
+const READERS: u32 = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -47,9 +47,11 @@ impl Store {
         }
         let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(LOCK_WAIT);
         let writing = options.clone().pragma("cache_size", "-4000").pragma("journal_size_limit", "16777216");
+        // Sorting the largest cluster's findings visits about 8 MB of pages, each many times.
+        let reading = options.pragma("cache_size", "-8000").pragma("query_only", "true");
         Ok(Self {
             path: path.to_owned(),
-            readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
+            readers: pool(READERS).connect_lazy_with(reading),
             writer: pool(1).connect_lazy_with(writing),
         })
     }

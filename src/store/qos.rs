@@ -7,7 +7,7 @@ use super::{
     listing::{Column, Kind, Listing},
     sql::{Batch, Sql, values},
 };
-use crate::model::{Bytes, Coverage, Millicores, QosClass};
+use crate::model::{Bytes, Coverage, Millicores, QosClass, Severity};
 
 /// Pods, and what they request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
@@ -30,6 +30,8 @@ impl std::ops::AddAssign for Share {
 pub struct Group<'a> {
     pub namespace: &'a str,
     pub team: &'a str,
+    /// Of their workload's worst finding.
+    pub severity: Option<Severity>,
     pub priority_class: Option<&'a str>,
     pub priority: i32,
     pub class: QosClass,
@@ -89,16 +91,12 @@ pub static BY_PRIORITY: Listing = Listing {
 
 const NO_PODS: &str = "There are no unfinished pods here.";
 
-/// Rows shaped like `qos_by_namespace`. That table knows no workloads, which a severity selects.
 fn groups(scope: &Scope) -> Sql {
-    match scope.severity {
-        Some(_) => single_pods(scope),
-        None => Sql::new("SELECT * FROM qos_by_namespace w WHERE", values![]).join(scope.owned()),
-    }
+    Sql::new("SELECT * FROM qos_by_namespace w WHERE", values![]).join(scope.workloads())
 }
 
 fn single_pods(scope: &Scope) -> Sql {
-    let select = "SELECT w.namespace, w.priority, w.priority_class, p.node, p.qos_class, 1 AS pods, \
+    let select = "SELECT p.node, p.qos_class, 1 AS pods, \
            p.cpu_request_millicores, p.memory_request_bytes \
          FROM workloads w CROSS JOIN pods p ON p.workload_id = w.id \
          WHERE p.gone_at IS NULL AND p.phase NOT IN ('Succeeded', 'Failed') AND";
@@ -139,8 +137,19 @@ pub async fn set(db: &mut Db, cluster_id: i64, coverage: &Coverage, tally: &Tall
     let clear = Sql::new("DELETE FROM qos_by_namespace WHERE cluster_id = ? AND", values![cluster_id]);
     clear.join(Sql::scanned("namespace", coverage)).execute(db).await?;
     let rows = tally.iter().map(|(group, share)| {
-        let Group { namespace, team, priority_class, priority, class } = *group;
-        values![cluster_id, namespace, team, priority_class, priority, class, share.pods, share.cpu, share.memory]
+        let Group { namespace, team, severity, priority_class, priority, class } = *group;
+        values![
+            cluster_id,
+            namespace,
+            team,
+            severity,
+            priority_class,
+            priority,
+            class,
+            share.pods,
+            share.cpu,
+            share.memory
+        ]
     });
     Batch::new("INSERT INTO qos_by_namespace VALUES {rows}").run(db, rows).await?;
     Sql::new("DELETE FROM qos_by_node WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;

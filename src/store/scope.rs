@@ -66,11 +66,9 @@ impl Scope {
             .when("AND w.namespace = ?", self.namespace.as_ref())
     }
 
-    /// The condition on `workloads`, aliased `w`.
+    /// The same on one that has a `severity` too: workloads, findings, and sums of them.
     pub fn workloads(&self) -> Sql {
-        let troubled = "AND EXISTS (SELECT 1 FROM findings \
-            WHERE workload_id = w.id AND closed_at IS NULL AND suppressed = 0 AND severity >= ?)";
-        self.owned().when(troubled, self.severity)
+        self.owned().when("AND w.severity >= ?", self.severity)
     }
 
     /// The condition that this column holds a time in the period.

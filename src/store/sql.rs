@@ -1,8 +1,8 @@
 //! Statements built at run time. Their text is `'static` and all else is bound, so no value becomes SQL.
 
-use std::hash::Hash;
+use std::{hash::Hash, time::Instant};
 
-use futures::{Stream, TryStreamExt};
+use futures::TryStreamExt;
 use serde::Serialize;
 use sqlx::{
     Arguments, AssertSqlSafe, Decode, FromRow, Sqlite, Type,
@@ -10,6 +10,7 @@ use sqlx::{
     sqlite::{SqliteArguments, SqliteRow, SqliteTypeInfo, SqliteValueRef},
 };
 use strum::VariantArray;
+use tracing::Level;
 
 use super::{Db, Error, Result};
 use crate::model::{Bytes, Coverage, Millicores, Origin, Phase, QosClass, Role, Severity, Time, incident::Cause};
@@ -200,6 +201,10 @@ impl Sql {
         self
     }
 
+    pub fn is_grouped(&self) -> bool {
+        self.text.contains("GROUP BY")
+    }
+
     fn into_parts(self) -> Result<(AssertSqlSafe<String>, SqliteArguments)> {
         let mut arguments = SqliteArguments::default();
         self.values.into_iter().try_for_each(|value| value.bind(&mut arguments))?;
@@ -212,18 +217,25 @@ impl Sql {
         Ok(sqlx::query_with(text, arguments).execute(db).await?.rows_affected())
     }
 
-    pub(super) fn stream(self, db: &mut Db) -> Result<impl Stream<Item = sqlx::Result<SqliteRow>> + Send + Unpin> {
+    /// `--log-level trace` shows each query with its time, and never its values.
+    pub(super) async fn each_raw(
+        self,
+        db: &mut Db,
+        mut take: impl FnMut(&SqliteRow) -> sqlx::Result<()>,
+    ) -> Result<()> {
+        let (start, shown) = (Instant::now(), tracing::enabled!(Level::TRACE).then(|| self.text.clone()));
         let (text, arguments) = self.into_parts()?;
-        Ok(sqlx::query_with(text, arguments).fetch(db))
+        let mut rows = sqlx::query_with(text, arguments).fetch(db);
+        while let Some(row) = rows.try_next().await? {
+            take(&row)?;
+        }
+        tracing::trace!(microseconds = start.elapsed().as_micros() as u64, query = shown, "read");
+        Ok(())
     }
 
     /// Hands over row by row, for results too large to hold.
     pub async fn each<Row: for<'r> FromRow<'r, SqliteRow>>(self, db: &mut Db, mut take: impl FnMut(Row)) -> Result<()> {
-        let mut rows = self.stream(db)?;
-        while let Some(row) = rows.try_next().await? {
-            take(Row::from_row(&row)?);
-        }
-        Ok(())
+        self.each_raw(db, |row| Row::from_row(row).map(&mut take)).await
     }
 
     /// A row is a tuple, or a struct that derives `sqlx::FromRow`.

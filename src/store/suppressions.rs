@@ -2,7 +2,7 @@
 
 use super::{
     Db, Result,
-    findings::{finding_columns, in_scope},
+    findings::finding_columns,
     listing::{Column, Kind, Listing},
     sql::{Batch, Sql, values},
 };
@@ -15,7 +15,7 @@ pub static SUPPRESSED: Listing = Listing {
         let select = "SELECT *, suppression ->> 'reason' AS reason, suppression ->> 'source' AS source, \
                unixepoch(suppression ->> 'until') AS until \
              FROM findings w WHERE closed_at IS NULL AND suppressed = 1 AND";
-        Sql::new(select, values![]).join(in_scope(scope))
+        Sql::new(select, values![]).join(scope.workloads())
     },
     columns: finding_columns![;
         Column::new("reason", "Hidden because", Kind::Prose),

@@ -174,15 +174,25 @@ pub async fn set_namespaces(
 
 /// Every team that has or had a workload or a namespace, sorted.
 pub async fn teams(db: &mut Db, cluster_id: i64) -> Result<Vec<String>> {
-    let query = "SELECT DISTINCT team FROM workloads WHERE cluster_id = ?1 UNION SELECT team FROM namespaces WHERE cluster_id = ?1";
-    Sql::new(query, values![cluster_id]).then("ORDER BY 1").column(db).await
+    names(db, cluster_id, "team").await
 }
 
 /// Every namespace that exists or has history, sorted.
 pub async fn namespaces(db: &mut Db, cluster_id: i64) -> Result<Vec<String>> {
-    let query = "SELECT DISTINCT namespace FROM workloads WHERE cluster_id = ?1 AND namespace != '' \
-        UNION SELECT namespace FROM namespaces WHERE cluster_id = ?1 ORDER BY 1";
-    Sql::new(query, values![cluster_id]).column(db).await
+    names(db, cluster_id, "namespace").await
+}
+
+/// Steps from one name to the next in an index, where `DISTINCT` would read every workload on every page.
+async fn names(db: &mut Db, cluster_id: i64, column: &'static str) -> Result<Vec<String>> {
+    Sql::new("WITH RECURSIVE found (previous) AS (SELECT '' UNION ALL SELECT (SELECT min(", values![])
+        .then(column)
+        .with(") FROM workloads WHERE cluster_id = ? AND", values![cluster_id])
+        .then(column)
+        .then("> previous) FROM found WHERE previous IS NOT NULL) SELECT previous FROM found WHERE previous > '' UNION SELECT")
+        .then(column)
+        .with("FROM namespaces WHERE cluster_id = ? ORDER BY 1", values![cluster_id])
+        .column(db)
+        .await
 }
 
 /// The teams with workloads in the scope, or its namespaces: whichever `column` names.

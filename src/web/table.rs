@@ -110,13 +110,15 @@ impl Table {
 
     pub async fn load(self, visit: &mut Visit) -> Result<Html> {
         let listing = self.listing;
-        let (mut selection, page) = self.selection(&visit.params)?;
-        let total = listing.count(&mut visit.db, &visit.scope, &selection).await?;
+        let (mut selection, mut page) = self.selection(&visit.params)?;
         let size = if visit.is_standalone { Self::ROWS_IN_A_FILE } else { self.page_size };
+        (selection.offset, selection.limit) = ((page - 1).saturating_mul(size), Some(size));
+        let (mut rows, total) = listing.counted_rows(&mut visit.db, &visit.scope, &selection).await?;
         let last_page = (total as usize).div_ceil(size).max(1);
-        let page = page.min(last_page);
-        (selection.offset, selection.limit) = ((page - 1) * size, Some(size));
-        let rows = if total == 0 { Vec::new() } else { listing.rows(&mut visit.db, &visit.scope, &selection).await? };
+        if page > last_page {
+            (page, selection.offset) = (last_page, (last_page - 1) * size);
+            rows = listing.rows(&mut visit.db, &visit.scope, &selection).await?;
+        }
         let is_filtered = selection.facets.len() > self.fixed.len() || !selection.search.is_empty();
         let number = |count: usize| text::grouped(&count.to_string());
         let turn = |to: usize, text| self.link(visit, "page", (to > 1).then(|| to.to_string()), text);

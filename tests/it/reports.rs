@@ -130,3 +130,25 @@ async fn the_database_is_in_wal_mode_on_a_sqlite_past_the_wal_reset_bug() {
     assert_eq!(mode, "wal");
     assert!(version.split('.').map(|part| part.parse().unwrap()).collect::<Vec<u32>>() >= vec![3, 51, 3]);
 }
+
+#[tokio::test]
+async fn stored_sums_equal_their_rows_under_every_filter() {
+    let ledger = Ledger::new().await;
+    for name in ["t3", "t5"] {
+        ledger.scan(&capture(name)).await;
+    }
+    let mut pods = Vec::new();
+    for filter in ["", "severity=warning", "severity=critical", "namespace=shop&severity=info"] {
+        let count = async |report: &str| ledger.rows(&format!("{report}{filter}")).await.len() as i64;
+        let sum = async |report: &str, field: &str| {
+            ledger.rows(&format!("{report}?{filter}")).await.iter().map(|row| row[field].as_i64().unwrap()).sum::<i64>()
+        };
+        let findings = sum("teams", "critical").await + sum("teams", "warning").await + sum("teams", "info").await;
+        assert_eq!(findings, count("findings?").await, "{filter}");
+        assert_eq!(sum("teams", "workloads").await, count("workloads?").await, "{filter}");
+        assert_eq!(sum("reclaim", "containers").await, count("sizing?lifetime=long-running&").await, "{filter}");
+        assert_eq!(sum("qos", "pods").await, sum("workloads", "pods").await, "{filter}");
+        pods.push(sum("teams", "pods").await);
+    }
+    assert!(pods[0] == 16 && pods[0] > pods[1] && pods[1] > pods[2] && pods[2] > 0, "{pods:?}");
+}

@@ -193,6 +193,9 @@ async fn a_table_sorts_filters_pages_and_exports_by_its_address() {
         ["app04", "app03", "app02", "app01", "app00"]
     );
 
+    assert!(site.get("/findings?findings.page=9").await.text(".pager").contains("26–30 of 30"));
+    assert!(first.text(".pager").contains("1–25 of 30"));
+
     let filtered = site.get("/findings?findings.q=APP1+memory&findings.sort=name").await.ok();
     assert_eq!(filtered.texts(names).len(), 10);
     let json = site.get(&filtered.attributes(".exports a", "href")[1]).await.ok().json();
