@@ -72,8 +72,8 @@ impl<'a> Cluster<'a> {
         let vpas: HashMap<_, _> = snapshot.vpas.iter().map(|vpa| (target(&vpa.namespace, &vpa.target), vpa)).collect();
         let assemble = |(id, (controller, mut pods)): (&'a WorkloadRef, (Option<&'a Controller>, Vec<&'a Pod>))| {
             pods.sort_by(|a, b| b.created.cmp(&a.created).then_with(|| a.name.cmp(&b.name)));
-            let next_pod = match controller.and_then(|own| own.template.as_deref()) {
-                Some(template) => Arc::new(self.with_defaults(&id.namespace, template)),
+            let next_pod = match controller.and_then(|own| own.template.as_ref()) {
+                Some(template) => self.with_defaults(&id.namespace, template),
                 None => Arc::clone(&pods.iter().find(|pod| !pod.is_finished()).or(pods.first())?.template),
             };
             Some(Workload { id, controller, pods, next_pod, hpa: hpas.get(id).copied(), vpa: vpas.get(id).copied() })
@@ -82,10 +82,10 @@ impl<'a> Cluster<'a> {
     }
 
     /// The template as the API server would store a pod made from it in this namespace.
-    pub fn with_defaults(&self, namespace: &str, template: &PodTemplate) -> PodTemplate {
-        let mut template = template.clone();
+    fn with_defaults(&self, namespace: &str, written: &Arc<PodTemplate>) -> Arc<PodTemplate> {
+        let mut template = PodTemplate::clone(written);
         defaults::apply(&mut template.spec, self.limit_ranges(namespace), &self.snapshot.priority_classes);
-        template
+        if template == **written { Arc::clone(written) } else { Arc::new(template) }
     }
 
     /// The time of the scan, which is "now" to every rule.

@@ -56,7 +56,7 @@ pub fn system_priority(class: &str) -> Option<i32> {
     }
 }
 
-/// Leaves the priority unknown if the named class is.
+/// Leaves the priority unknown if the named class is. With no class at all it stays unset, which means 0.
 fn admit_priority(spec: &mut PodSpec, classes: &[PriorityClass]) {
     let class = match &spec.priority_class {
         Some(name) => classes.iter().find(|class| class.name == *name),
@@ -68,7 +68,7 @@ fn admit_priority(spec: &mut PodSpec, classes: &[PriorityClass]) {
             spec.priority = Some(class.value);
             spec.never_preempts = class.never_preempts;
         }
-        None => spec.priority = spec.priority_class.as_deref().map_or(Some(0), system_priority),
+        None => spec.priority = spec.priority_class.as_deref().and_then(system_priority),
     }
 }
 

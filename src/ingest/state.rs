@@ -95,7 +95,7 @@ fn state_of(workload: &Workload) -> State {
         qos_class: Some(class),
         qos_reason: Some(reason),
         priority_class: spec.priority_class.clone(),
-        priority: spec.priority,
+        priority: spec.priority.or(spec.priority_class.is_none().then_some(0)),
         ..State::default()
     }
 }

@@ -39,7 +39,7 @@ pub struct PodSpec {
     pub spread: Vec<SpreadConstraint>,
     #[serde(skip_serializing_if = "is_default")]
     pub priority_class: Option<String>,
-    /// Admission writes it into pods; templates have none.
+    /// Admission writes it into pods; templates have none. Unset means 0, unless a class is named.
     #[serde(skip_serializing_if = "is_default")]
     pub priority: Option<i32>,
     #[serde(skip_serializing_if = "is_default")]

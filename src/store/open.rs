@@ -16,7 +16,7 @@ static MIGRATOR: Migrator = sqlx::migrate!();
 const APPLICATION_ID: i64 = 0x504F_444C;
 /// Long enough to queue behind several ingests of the largest cluster.
 const LOCK_WAIT: Duration = Duration::from_secs(300);
-const READERS: u32 = 6;
+const READERS: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {

@@ -94,6 +94,10 @@ impl Converter {
             (own_kind, owner.as_ref().map(|owner| owner.kind.as_str())),
             (kind::REPLICA_SET, Some(kind::DEPLOYMENT)) | (kind::JOB, Some(kind::CRON_JOB))
         );
+        if held_by_owner {
+            // It only links pods to their workload, and a Deployment keeps ten old ReplicaSets.
+            (meta.labels, meta.annotations, spec.selector) = Default::default();
+        }
         // A Rollout may borrow a Deployment's template, and then has none.
         let template = (!held_by_owner && !spec.template.spec.containers.is_empty()).then(|| {
             let Template { metadata, spec } = spec.template;
