@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-/// glibc's allocator keeps what one thread freed from the others, so each push would add to the server's memory.
+/// With glibc's, other threads cannot reuse what one has freed, so each push would add to the server's memory.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

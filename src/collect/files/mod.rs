@@ -1,8 +1,9 @@
-//! Finds the Kubernetes objects in files as people save them, holding one object at a time.
+//! Finds the Kubernetes objects in files as people save them, holding few of them at a time.
 //!
 //! [`text`] unpacks and decodes, `chatter` passes over what is not data, [`json`] or `yaml` cuts the
 //! rest into pieces, and `typed` gives each piece its kind.
 
+mod ahead;
 mod chatter;
 mod error;
 pub mod json;
@@ -138,7 +139,9 @@ impl Source {
 
     pub fn read(&self, found: &mut dyn FnMut(Found)) -> Result<(), FileError> {
         let content = text::open(&self.path).map_err(Problem::from);
-        content.and_then(|content| read(content, found)).map_err(|problem| FileError { file: self.name(), problem })
+        content
+            .and_then(|content| ahead::read(content, found))
+            .map_err(|problem| FileError { file: self.name(), problem })
     }
 }
 
