@@ -55,7 +55,11 @@ fn rejections_fixes_and_proofs_are_consistent_with_the_scheduler() {
             }
             let proof = contradiction::of_node_rules(pod.spec()).or(contradiction::of_pod_rules(&candidate, false));
             assert!(proof.is_none() || answer.feasible_nodes.is_empty(), "{proof:?} in {context}");
-            assert!(remedy::find(trial).is_none() || answer.feasible_nodes.is_empty(), "{context}");
+            if let Some(fix) = remedy::find(trial) {
+                assert!(answer.feasible_nodes.is_empty(), "{context}");
+                let edits_what_it_removes = ["` from the node affinity", "emove the required node affinity"];
+                assert!(!edits_what_it_removes.iter().all(|step| fix.text.contains(step)), "{}", fix.text);
+            }
             judged += 1;
         }
     }

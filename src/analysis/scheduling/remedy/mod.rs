@@ -67,8 +67,10 @@ impl Edit<'_> {
 
 /// `None` if the trial is feasible as it is, or no short series of edits makes it so.
 pub fn find(trial: Trial) -> Option<Remedy> {
-    let mut edits = Vec::new();
-    search(trial, &mut edits, &mut { BUDGET }).then_some(())?;
+    let mut edits = series(trial, &|_| true)?;
+    while let Some(fewer) = shortened(trial, &edits) {
+        edits = fewer;
+    }
     let edited = Trial { candidate: &edits.last()?.candidate, ..trial };
     let at_once = judge(Trial { assume: Assume { room: false, ..trial.assume }, ..edited }, &edits).feasible();
     let outcome = match at_once.len() {
@@ -84,6 +86,20 @@ pub fn find(trial: Trial) -> Option<Remedy> {
     })
 }
 
+fn series<'a>(trial: Trial<'_, 'a>, is_allowed: &dyn Fn(&Edit) -> bool) -> Option<Vec<Edit<'a>>> {
+    let mut edits = Vec::new();
+    search(trial, is_allowed, &mut edits, &mut { BUDGET }).then_some(edits)
+}
+
+/// A later edit can make an earlier one needless, as when it removes the whole rule that the other had loosened.
+fn shortened<'a>(trial: Trial<'_, 'a>, edits: &[Edit]) -> Option<Vec<Edit<'a>>> {
+    let (_, earlier) = edits.split_last()?;
+    earlier.iter().find_map(|needless| {
+        let is_another = |edit: &Edit| edit.text != needless.text && edits.iter().any(|own| own.text == edit.text);
+        series(trial, &is_another).filter(|fewer| fewer.len() < edits.len())
+    })
+}
+
 fn judge<'a>(trial: Trial<'_, 'a>, edits: &[Edit]) -> Verdict<'a> {
     let mut verdict = trial.judge();
     for (constraint, nodes) in edits.iter().flat_map(|edit| &edit.waivers) {
@@ -95,7 +111,12 @@ fn judge<'a>(trial: Trial<'_, 'a>, edits: &[Edit]) -> Verdict<'a> {
 }
 
 /// Depth first: likely typos, then the rule that leaves no node, then those that narrowed the choice.
-fn search<'a>(trial: Trial<'_, 'a>, made: &mut Vec<Edit<'a>>, budget: &mut usize) -> bool {
+fn search<'a>(
+    trial: Trial<'_, 'a>,
+    is_allowed: &dyn Fn(&Edit) -> bool,
+    made: &mut Vec<Edit<'a>>,
+    budget: &mut usize,
+) -> bool {
     let verdict = judge(trial, made);
     let Some(conflict) = Conflict::of(trial, &verdict) else { return true };
     if made.len() == MOST_EDITS {
@@ -107,13 +128,14 @@ fn search<'a>(trial: Trial<'_, 'a>, made: &mut Vec<Edit<'a>>, budget: &mut usize
         edits.extend(node_rules::edits(&situation));
         edits.extend(pod_rules::edits(&situation));
     }
+    edits.retain(is_allowed);
     edits.sort_by_key(|edit| !edit.mends_typo);
     for edit in edits {
         let Some(left) = budget.checked_sub(1) else { return false };
         *budget = left;
         let candidate = edit.candidate.clone();
         made.push(edit);
-        if search(Trial { candidate: &candidate, ..trial }, made, budget) {
+        if search(Trial { candidate: &candidate, ..trial }, is_allowed, made, budget) {
             return true;
         }
         made.pop();
