@@ -141,15 +141,27 @@ CREATE TABLE qos_by_namespace (
 ) STRICT;
 CREATE INDEX qos_of_namespace ON qos_by_namespace (cluster_id, namespace);
 
+-- Each node's unfinished pods, once for every wide filter. See src/store/qos_nodes.rs.
 CREATE TABLE qos_by_node (
     cluster_id INTEGER NOT NULL REFERENCES clusters,
+    -- Empty for all teams.
+    team TEXT NOT NULL,
+    -- -1 takes in workloads without a finding too.
+    least_severity INTEGER NOT NULL,
     node TEXT NOT NULL,
-    qos_class TEXT NOT NULL,
     pods INTEGER NOT NULL,
-    cpu_request_millicores INTEGER NOT NULL,
-    memory_request_bytes INTEGER NOT NULL,
-    PRIMARY KEY (cluster_id, node, qos_class)
+    guaranteed INTEGER NOT NULL,
+    burstable INTEGER NOT NULL,
+    best_effort INTEGER NOT NULL,
+    cpu_request_millicores REAL NOT NULL,
+    guaranteed_cpu_request_millicores REAL NOT NULL,
+    burstable_cpu_request_millicores REAL NOT NULL,
+    memory_request_bytes REAL NOT NULL,
+    guaranteed_memory_request_bytes REAL NOT NULL,
+    burstable_memory_request_bytes REAL NOT NULL,
+    PRIMARY KEY (cluster_id, team, least_severity, node)
 ) STRICT, WITHOUT ROWID;
+CREATE VIEW occupied_nodes AS SELECT * FROM qos_by_node WHERE team = '' AND least_severity = -1;
 
 -- The last scan of each hour.
 CREATE TABLE trend_points (

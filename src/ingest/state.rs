@@ -44,6 +44,7 @@ pub async fn record_sums(db: &mut Db, context: &Context<'_>) -> Result<()> {
     let (cluster, cluster_id) = (context.cluster, context.cluster_id);
     let severities = sums::grade_workloads(db, cluster_id).await?;
     store::qos::set(db, cluster_id, cluster.coverage(), &tally(context, &severities)).await?;
+    store::qos_nodes::refresh(db, cluster_id).await?;
     sums::refresh(db, cluster_id).await?;
     trends::record_current(db, cluster_id, cluster.now()).await
 }

@@ -20,7 +20,7 @@ pub fn listings() -> impl Iterator<Item = &'static Listing> {
         &store::suppressions::SUPPRESSED,
         &store::suppressions::IDLE,
         &store::qos::BY_NAMESPACE,
-        &store::qos::BY_NODE,
+        &store::qos_nodes::BY_NODE,
         &store::qos::BY_PRIORITY,
         &store::trends::TREND,
         &store::trends::SHIFTS,

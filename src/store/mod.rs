@@ -13,6 +13,7 @@ mod open;
 pub mod placement;
 pub mod pods;
 pub mod qos;
+pub mod qos_nodes;
 pub mod revisions;
 pub mod scans;
 mod scope;

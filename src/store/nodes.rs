@@ -23,7 +23,7 @@ pub async fn find(db: &mut Db, cluster_id: i64, name: &str) -> Result<Option<Nod
 
 /// Whether a pod or an incident on record names it. A scan without nodes knows them only so.
 pub async fn is_mentioned(db: &mut Db, cluster_id: i64, name: &str) -> Result<bool> {
-    let query = "SELECT EXISTS (SELECT 1 FROM qos_by_node WHERE cluster_id = ?1 AND node = ?2) \
+    let query = "SELECT EXISTS (SELECT 1 FROM occupied_nodes WHERE cluster_id = ?1 AND node = ?2) \
         OR EXISTS (SELECT 1 FROM pods NOT INDEXED WHERE cluster_id = ?1 AND node = ?2)";
     Sql::new(query, values![cluster_id, name]).scalar(db).await
 }

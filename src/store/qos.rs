@@ -1,4 +1,4 @@
-//! Unfinished pods and their requests by QoS class: per namespace, node, priority and team.
+//! Unfinished pods and their requests by QoS class: per namespace, priority and team.
 
 use std::collections::BTreeMap;
 
@@ -55,6 +55,7 @@ macro_rules! by_class {
         Column::data("memory_request_bytes", Kind::Bytes),
     ] };
 }
+pub(super) use by_class;
 
 pub static BY_NAMESPACE: Listing = Listing {
     name: "qos",
@@ -63,18 +64,6 @@ pub static BY_NAMESPACE: Listing = Listing {
     columns: by_class![Column::new("namespace", "Namespace", Kind::Namespace)],
     order: "namespace",
     empty: NO_PODS,
-};
-
-pub static BY_NODE: Listing = Listing {
-    name: "qos-nodes",
-    row: "node with unfinished pods",
-    source: |scope| {
-        let summed = Sql::new("SELECT * FROM qos_by_node WHERE cluster_id = ?", values![scope.cluster_id]);
-        sums("node", if scope.is_narrowed() { single_pods(scope).then("AND node IS NOT NULL") } else { summed })
-    },
-    columns: by_class![Column::new("node", "Node", Kind::Node).facet()],
-    order: "node",
-    empty: "No unfinished pod is on a node here.",
 };
 
 pub static BY_PRIORITY: Listing = Listing {
@@ -95,15 +84,8 @@ fn groups(scope: &Scope) -> Sql {
     Sql::new("SELECT * FROM qos_by_namespace w WHERE", values![]).join(scope.workloads())
 }
 
-fn single_pods(scope: &Scope) -> Sql {
-    let select = "SELECT p.node, p.qos_class, 1 AS pods, \
-           p.cpu_request_millicores, p.memory_request_bytes \
-         FROM workloads w CROSS JOIN pods p ON p.workload_id = w.id \
-         WHERE p.gone_at IS NULL AND p.phase NOT IN ('Succeeded', 'Failed') AND";
-    Sql::new(select, values![]).join(scope.workloads())
-}
-
-fn sums(by: &'static str, rows: Sql) -> Sql {
+/// Groups rows that have a `qos_class`, `pods` and the two requests.
+pub(super) fn sums(by: &'static str, rows: Sql) -> Sql {
     let columns = ", sum(pods) AS pods, \
         sum(pods * (qos_class = 'Guaranteed')) AS guaranteed, \
         sum(pods * (qos_class = 'Burstable')) AS burstable, \
@@ -119,20 +101,12 @@ fn sums(by: &'static str, rows: Sql) -> Sql {
 
 /// The scope's pods by class. A class without pods is left out.
 pub async fn totals(db: &mut Db, scope: &Scope) -> Result<BTreeMap<QosClass, Share>> {
-    shares(db, groups(scope)).await
-}
-
-pub async fn of_node(db: &mut Db, cluster_id: i64, node: &str) -> Result<BTreeMap<QosClass, Share>> {
-    shares(db, Sql::new("SELECT * FROM qos_by_node WHERE cluster_id = ? AND node = ?", values![cluster_id, node])).await
-}
-
-async fn shares(db: &mut Db, rows: Sql) -> Result<BTreeMap<QosClass, Share>> {
     let select = "SELECT qos_class, sum(pods), total(cpu_request_millicores), total(memory_request_bytes) FROM (";
-    let rows = Sql::new(select, values![]).join(rows).then(") GROUP BY qos_class").all(db).await?;
+    let rows = Sql::new(select, values![]).join(groups(scope)).then(") GROUP BY qos_class").all(db).await?;
     Ok(rows.into_iter().map(|(class, pods, cpu, memory)| (class, Share { pods, cpu, memory })).collect())
 }
 
-/// Replaces the sums of the namespaces that were scanned. The pods must have been written.
+/// Replaces the sums of the namespaces that were scanned.
 pub async fn set(db: &mut Db, cluster_id: i64, coverage: &Coverage, tally: &Tally<'_>) -> Result<()> {
     let clear = Sql::new("DELETE FROM qos_by_namespace WHERE cluster_id = ? AND", values![cluster_id]);
     clear.join(Sql::scanned("namespace", coverage)).execute(db).await?;
@@ -151,12 +125,5 @@ pub async fn set(db: &mut Db, cluster_id: i64, coverage: &Coverage, tally: &Tall
             share.memory
         ]
     });
-    Batch::new("INSERT INTO qos_by_namespace VALUES {rows}").run(db, rows).await?;
-    Sql::new("DELETE FROM qos_by_node WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;
-    let by_node = "INSERT INTO qos_by_node SELECT cluster_id, node, qos_class, count(*), \
-           CAST(total(cpu_request_millicores) AS INTEGER), CAST(total(memory_request_bytes) AS INTEGER) \
-         FROM pods NOT INDEXED \
-         WHERE cluster_id = ? AND gone_at IS NULL AND node IS NOT NULL AND phase NOT IN ('Succeeded', 'Failed') \
-         GROUP BY node, qos_class";
-    Sql::new(by_node, values![cluster_id]).execute(db).await.map(drop)
+    Batch::new("INSERT INTO qos_by_namespace VALUES {rows}").run(db, rows).await
 }

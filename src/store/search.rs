@@ -35,7 +35,7 @@ pub async fn pods(db: &mut Db, cluster_id: i64, text: &str, limit: usize) -> Res
 
 pub async fn nodes(db: &mut Db, cluster_id: i64, text: &str, limit: usize) -> Result<Vec<String>> {
     let query = r"SELECT name FROM nodes WHERE cluster_id = ?1 AND name LIKE ?2 ESCAPE '\'
-        UNION SELECT node FROM qos_by_node WHERE cluster_id = ?1 AND node LIKE ?2 ESCAPE '\' ORDER BY 1 LIMIT ?3";
+        UNION SELECT node FROM occupied_nodes WHERE cluster_id = ?1 AND node LIKE ?2 ESCAPE '\' ORDER BY 1 LIMIT ?3";
     Sql::new(query, values![cluster_id, containing(text), limit]).column(db).await
 }
 

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use podledger::store::{Store, sql::Sql};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{objects::*, support::*};
 
@@ -30,6 +30,40 @@ async fn each_form_of_a_real_dump_gives_its_known_classes_by_namespace_node_and_
             classes(&ledger.rows("qos-nodes").await).iter().sum::<i64>() + unscheduled,
             expected.iter().sum::<i64>()
         );
+    }
+}
+
+#[tokio::test]
+async fn nodes_are_summed_alike_for_large_and_small_teams_at_every_severity() {
+    let of_team = |team| json!({"labels": {"team": team}});
+    let burstable = json!({"requests": {"cpu": "250m", "memory": "64Mi"}, "limits": {"memory": "64Mi"}});
+    let mut objects = cluster(&[
+        &careless("shop", "stray"),
+        &app("lab", "notebook", &json!({}), of_team("research")),
+        &app("lab", "runner", &burstable, of_team("research")),
+    ]);
+    objects.extend((0..30).flat_map(|index| careful("shop", &format!("web-{index}"))));
+    let mut elsewhere = careful("shop", "remote");
+    elsewhere[1]["spec"]["nodeName"] = "spare".into();
+    objects.extend(elsewhere);
+    let ledger = Ledger::new().await;
+    ledger.ingest(snapshot("2026-01-05T08:00:00Z", &objects)).await;
+
+    let (both, one) = (&["spare", "worker"][..], &["worker"][..]);
+    for (filter, nodes, expected, millicores) in [
+        ("", both, [31, 1, 2], 3350),
+        ("severity=info", one, [0, 0, 2], 0),
+        ("severity=critical", &[], [0, 0, 0], 0),
+        ("team=unowned", both, [31, 0, 1], 3100),
+        ("team=unowned&severity=info", one, [0, 0, 1], 0),
+        ("team=research", one, [0, 1, 1], 250),
+        ("team=research&severity=info", one, [0, 0, 1], 0),
+        ("namespace=lab", one, [0, 1, 1], 250),
+    ] {
+        let rows = ledger.rows(&format!("qos-nodes?{filter}")).await;
+        let cpu: i64 = rows.iter().map(|row| row["cpu_request_millicores"].as_i64().unwrap()).sum();
+        assert_eq!((&field(&rows, "node")[..], classes(&rows), cpu), (nodes, expected, millicores), "{filter}");
+        assert_eq!(field(&ledger.rows(&format!("node-memory?{filter}")).await, "node"), nodes, "{filter}");
     }
 }
 

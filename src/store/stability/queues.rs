@@ -11,6 +11,7 @@ use crate::{
     store::{
         Db, Result, Scope,
         listing::{Column, Kind, Listing},
+        qos_nodes,
         sql::{Batch, Sql, Value, digest, values},
     },
 };
@@ -61,8 +62,8 @@ pub static NODE_MEMORY: Listing = Listing {
     source: |scope| {
         let select = "SELECT *, round(100.0 * used_bytes / allocatable_bytes) AS used_percent FROM node_queues WHERE cluster_id = ?";
         let all = Sql::new(select, values![scope.cluster_id]);
-        let hosts = "AND node IN (SELECT p.node FROM workloads w CROSS JOIN pods p ON p.workload_id = w.id WHERE p.gone_at IS NULL AND";
-        if scope.is_narrowed() { all.then(hosts).join(scope.workloads()).then(")") } else { all }
+        let hosts = Sql::new("AND node IN (SELECT node FROM (", values![]).join(qos_nodes::in_scope(scope)).then("))");
+        if scope.is_narrowed() { all.join(hosts) } else { all }
     },
     columns: &[
         Column::new("node", "Node", Kind::Node).facet(),

@@ -9,7 +9,7 @@ use crate::{
     store::{
         findings,
         nodes::{self, NodeRow},
-        qos, workloads,
+        qos_nodes, workloads,
     },
     web::{Error, Html, Page, Result, Visit, filters},
 };
@@ -35,7 +35,7 @@ pub async fn page(mut visit: Visit, Path(name): Path<String>) -> Result<Page> {
         None => Vec::new(),
     };
     open.retain(|finding| finding.closed_at.is_none());
-    let totals = qos::of_node(&mut visit.db, cluster_id, &name).await?;
+    let totals = qos_nodes::of_node(&mut visit.db, cluster_id, &name).await?;
     let body = Body {
         row,
         findings: in_full(&mut visit, &open).await?,

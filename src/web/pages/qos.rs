@@ -10,7 +10,7 @@ use crate::{
     model::{QosClass, Time},
     store::{
         qos::{self, Share},
-        scans,
+        qos_nodes, scans,
         trends::{self, Point},
         workloads,
     },
@@ -41,7 +41,7 @@ pub async fn page(mut visit: Visit) -> Result<Page> {
         priorities: Table::new(&qos::BY_PRIORITY).load(&mut visit).await?,
         namespaces: Table::new(&qos::BY_NAMESPACE).load(&mut visit).await?,
         workloads: workload_table().hide("team").load(&mut visit).await?,
-        nodes: Table::new(&qos::BY_NODE).load(&mut visit).await?,
+        nodes: Table::new(&qos_nodes::BY_NODE).load(&mut visit).await?,
     };
     visit.report("QoS classes", body).await
 }

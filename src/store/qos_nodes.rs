@@ -1,0 +1,84 @@
+//! Unfinished pods and their requests by QoS class, per node.
+//!
+//! Summing most of a large cluster's pods takes too long for a page, so each ingest stores the sums
+//! for the wide filters: every severity, for all teams and for each that has a tenth of the pods.
+//! Without ownership labels, `unowned` is such a team. Narrower filters are summed when asked for.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Db, Result, Scope,
+    listing::{Column, Kind, Listing},
+    qos::{Share, by_class, sums},
+    sql::{Sql, Value, values},
+};
+use crate::model::{Bytes, Millicores, QosClass};
+
+pub static BY_NODE: Listing = Listing {
+    name: "qos-nodes",
+    row: "node with unfinished pods",
+    source: in_scope,
+    columns: by_class![Column::new("node", "Node", Kind::Node).facet()],
+    order: "node",
+    empty: "No unfinished pod is on a node here.",
+};
+
+const ALL_TEAMS: &str = "";
+const ANY_SEVERITY: i64 = -1;
+
+/// Selects the columns of [`BY_NODE`].
+pub(super) fn in_scope(scope: &Scope) -> Sql {
+    let pods = "SELECT p.node, p.qos_class, 1 AS pods, p.cpu_request_millicores, p.memory_request_bytes \
+        FROM workloads w CROSS JOIN pods p ON p.workload_id = w.id \
+        WHERE p.gone_at IS NULL AND p.node IS NOT NULL AND p.phase NOT IN ('Succeeded', 'Failed') AND";
+    let pods = Sql::new(pods, values![]).join(scope.workloads());
+    if scope.namespace.is_some() {
+        return sums("node", pods);
+    }
+    let (cluster_id, team) = (scope.cluster_id, scope.team.as_deref().unwrap_or(ALL_TEAMS));
+    let stored = "SELECT node, pods, guaranteed, burstable, best_effort, \
+            cpu_request_millicores, guaranteed_cpu_request_millicores, burstable_cpu_request_millicores, \
+            memory_request_bytes, guaranteed_memory_request_bytes, burstable_memory_request_bytes \
+        FROM qos_by_node WHERE cluster_id = ? AND team = ? AND least_severity = ?";
+    let stored = Sql::new(stored, values![cluster_id, team, scope.severity.map_or(ANY_SEVERITY.into(), Value::from)]);
+    if scope.team.is_none() {
+        return stored;
+    }
+    let is_small = "AND NOT EXISTS (SELECT 1 FROM qos_by_node WHERE cluster_id = ? AND team = ?)";
+    stored.then("UNION ALL").join(sums("node", pods.with(is_small, values![cluster_id, team])))
+}
+
+/// A class without pods is left out.
+pub async fn of_node(db: &mut Db, cluster_id: i64, node: &str) -> Result<BTreeMap<QosClass, Share>> {
+    // BestEffort pods request nothing themselves, but a RuntimeClass can add its overhead.
+    let query = "WITH own AS (SELECT * FROM occupied_nodes WHERE cluster_id = ? AND node = ?) \
+        SELECT 'Guaranteed', guaranteed, guaranteed_cpu_request_millicores, guaranteed_memory_request_bytes FROM own \
+        UNION ALL SELECT 'Burstable', burstable, burstable_cpu_request_millicores, burstable_memory_request_bytes FROM own \
+        UNION ALL SELECT 'BestEffort', best_effort, \
+            cpu_request_millicores - guaranteed_cpu_request_millicores - burstable_cpu_request_millicores, \
+            memory_request_bytes - guaranteed_memory_request_bytes - burstable_memory_request_bytes FROM own";
+    let rows: Vec<(QosClass, i64, Millicores, Bytes)> = Sql::new(query, values![cluster_id, node]).all(db).await?;
+    let shares = rows.into_iter().map(|(class, pods, cpu, memory)| (class, Share { pods, cpu, memory }));
+    Ok(shares.filter(|(_, share)| share.pods > 0).collect())
+}
+
+/// Must follow the pods, the workloads' severities and [`super::qos::set`].
+pub async fn refresh(db: &mut Db, cluster_id: i64) -> Result<()> {
+    let groups = "WITH large_teams AS (SELECT team FROM qos_by_namespace WHERE cluster_id = ?1 GROUP BY team \
+            HAVING 10 * sum(pods) >= (SELECT sum(pods) FROM qos_by_namespace WHERE cluster_id = ?1)), \
+        alike AS MATERIALIZED (SELECT iif(w.team IN large_teams, w.team, NULL) AS large_team, \
+                coalesce(w.severity, ?2) AS severity, p.node, p.qos_class, count(*) AS pods, \
+                total(p.cpu_request_millicores) AS cpu_request_millicores, \
+                total(p.memory_request_bytes) AS memory_request_bytes \
+            FROM pods p NOT INDEXED CROSS JOIN workloads w ON w.id = p.workload_id \
+            WHERE p.cluster_id = ?1 AND p.gone_at IS NULL AND p.node IS NOT NULL AND p.phase NOT IN ('Succeeded', 'Failed') \
+            GROUP BY 3, 1, 2, 4), \
+        severities (least_severity) AS (VALUES (?2), (0), (1), (2)) \
+        INSERT INTO qos_by_node SELECT ?1, * FROM (";
+    let by_filter = "SELECT * FROM (SELECT ?3 AS team, * FROM alike UNION ALL \
+            SELECT large_team, * FROM alike WHERE large_team IS NOT NULL) \
+        CROSS JOIN severities WHERE severity >= least_severity";
+    Sql::new("DELETE FROM qos_by_node WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;
+    let rows = sums("team, least_severity, node", Sql::new(by_filter, values![]));
+    Sql::new(groups, values![cluster_id, ANY_SEVERITY, ALL_TEAMS]).join(rows).then(")").execute(db).await.map(drop)
+}
