@@ -21,13 +21,10 @@ use crate::{Bench, dumps::dump_of};
 const TOKEN: &str = "a-token-for-the-benchmark";
 /// Of each page, this many addresses (other objects, filters and orders) are asked for in turn.
 const ADDRESSES_PER_PAGE: usize = 20;
-/// No link leads to these, and no sum or index serves them: they read every pod or finding.
-const WIDEST: [&str; 4] = [
-    "/findings?findings.q=service-0001",
-    "/eviction?eviction-order.q=service-0001",
-    "/eviction?severity=info",
-    "/qos?severity=info",
-];
+/// No link leads to these, and they concern nearly every pod or finding.
+const WIDEST: [&str; 3] = ["/findings?findings.q=service-0001", "/eviction?severity=info", "/qos?severity=info"];
+/// No index finds a part of a word, so this reads every pod.
+const QUEUE_SEARCH: &str = "/eviction?eviction-order.q=service-0001";
 
 pub async fn largest_cluster(bench: &mut Bench) -> Result<()> {
     let snapshot = dump::read(&[dump_of(bench, bench.large)?], &dump::Options::default())?;
@@ -38,10 +35,13 @@ pub async fn largest_cluster(bench: &mut Bench) -> Result<()> {
     }
     bench.judge("Server taking the largest push: memory", server.peak_mib()?, "MiB", 400.0);
     let third = encoded(&snapshot, second + chrono::TimeDelta::minutes(5))?;
-    let slowest = server.slowest_of(server.pages().await?, &third).await?;
+    let alone = |address: &str| (address.to_owned(), vec![address.to_owned()]);
+    let mut pages = server.pages().await?;
+    pages.extend(WIDEST.map(alone));
+    let slowest = server.slowest_of(pages, &third).await?;
     bench.judge("Largest cluster: p95 of the slowest page, during ingests", slowest, "ms", 100.0);
-    let widest = server.slowest_of(WIDEST.map(|address| (address.into(), vec![address.into()])).into(), &third).await?;
-    println!("| The same, for text searches and filters that keep nearly every pod | {widest:.2} ms | | |");
+    let search = server.slowest_of([alone(QUEUE_SEARCH)].into(), &third).await?;
+    println!("| The same, for a text search of all queues | {search:.2} ms | | |");
     eprintln!("the server's memory, after all pages too: {:.0} MiB", server.peak_mib()?);
     Ok(())
 }

@@ -35,17 +35,23 @@ pub(super) fn in_scope(scope: &Scope) -> Sql {
     if scope.namespace.is_some() {
         return sums("node", pods);
     }
-    let (cluster_id, team) = (scope.cluster_id, scope.team.as_deref().unwrap_or(ALL_TEAMS));
-    let stored = "SELECT node, pods, guaranteed, burstable, best_effort, \
-            cpu_request_millicores, guaranteed_cpu_request_millicores, burstable_cpu_request_millicores, \
-            memory_request_bytes, guaranteed_memory_request_bytes, burstable_memory_request_bytes \
-        FROM qos_by_node WHERE cluster_id = ? AND team = ? AND least_severity = ?";
-    let stored = Sql::new(stored, values![cluster_id, team, scope.severity.map_or(ANY_SEVERITY.into(), Value::from)]);
-    if scope.team.is_none() {
-        return stored;
-    }
+    let columns = "SELECT node, pods, guaranteed, burstable, best_effort, \
+        cpu_request_millicores, guaranteed_cpu_request_millicores, burstable_cpu_request_millicores, \
+        memory_request_bytes, guaranteed_memory_request_bytes, burstable_memory_request_bytes";
+    let Some(team) = &scope.team else { return stored(columns, scope) };
     let is_small = "AND NOT EXISTS (SELECT 1 FROM qos_by_node WHERE cluster_id = ? AND team = ?)";
-    stored.then("UNION ALL").join(sums("node", pods.with(is_small, values![cluster_id, team])))
+    stored(columns, scope).then("UNION ALL").join(sums("node", pods.with(is_small, values![scope.cluster_id, team])))
+}
+
+/// How many of the scope's unfinished pods are on nodes, if its sums are stored.
+pub async fn stored_pod_count(db: &mut Db, scope: &Scope) -> Result<Option<i64>> {
+    if scope.namespace.is_some() { Ok(None) } else { stored("SELECT sum(pods)", scope).scalar(db).await }
+}
+
+fn stored(select: &'static str, scope: &Scope) -> Sql {
+    let (team, severity) = (scope.team.as_deref(), scope.severity.map_or(ANY_SEVERITY.into(), Value::from));
+    let rows = "FROM qos_by_node WHERE cluster_id = ? AND team = ? AND least_severity = ?";
+    Sql::new(select, values![]).with(rows, values![scope.cluster_id, team.unwrap_or(ALL_TEAMS), severity])
 }
 
 /// A class without pods is left out.

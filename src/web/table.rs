@@ -22,6 +22,7 @@ pub struct Table {
     choices: Vec<(&'static str, &'static str, Vec<String>)>,
     page_size: usize,
     sort: Option<Sort>,
+    known_total: Option<i64>,
 }
 
 #[derive(Template)]
@@ -69,7 +70,8 @@ impl Table {
     const ROWS_WITHOUT_A_FORM: i64 = 10;
 
     pub fn new(listing: &'static Listing) -> Self {
-        Self { listing, fixed: Vec::new(), hidden: Vec::new(), choices: Vec::new(), page_size: 25, sort: None }
+        let (fixed, hidden, choices) = Default::default();
+        Self { listing, fixed, hidden, choices, page_size: 25, sort: None, known_total: None }
     }
 
     /// Only rows with this value in a facet column, which is then not shown.
@@ -108,12 +110,22 @@ impl Table {
         Self { sort: Some(Sort { column, descending: true }), ..self }
     }
 
+    /// The number of the listing's rows in the scope, where a stored sum spares counting them.
+    pub fn known_total(self, known_total: Option<i64>) -> Self {
+        Self { known_total, ..self }
+    }
+
     pub async fn load(self, visit: &mut Visit) -> Result<Html> {
         let listing = self.listing;
         let (mut selection, mut page) = self.selection(&visit.params)?;
         let size = if visit.is_standalone { Self::ROWS_IN_A_FILE } else { self.page_size };
         (selection.offset, selection.limit) = ((page - 1).saturating_mul(size), Some(size));
-        let (mut rows, total) = listing.counted_rows(&mut visit.db, &visit.scope, &selection).await?;
+        let (mut rows, total) = match self.known_total {
+            Some(total) if selection.facets.is_empty() && selection.search.is_empty() => {
+                (listing.rows(&mut visit.db, &visit.scope, &selection).await?, total)
+            }
+            _ => listing.counted_rows(&mut visit.db, &visit.scope, &selection).await?,
+        };
         let last_page = (total as usize).div_ceil(size).max(1);
         if page > last_page {
             (page, selection.offset) = (last_page, (last_page - 1) * size);

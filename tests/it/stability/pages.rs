@@ -31,6 +31,25 @@ async fn the_incidents_page_leads_with_a_floor_and_lists_drains_apart() {
 }
 
 #[tokio::test]
+async fn the_queues_state_their_own_length_under_every_filter_and_after_a_partial_scan() {
+    let ledger = Ledger::new().await;
+    let mut lengths = Vec::new();
+    for (name, namespaces) in [("t3", vec![]), ("t5", vec!["shop".to_owned()])] {
+        let options =
+            podledger::collect::dump::Options { namespaces: namespaces.into_iter().collect(), ..Default::default() };
+        ledger.ingest(podledger::collect::dump::read(&capture(name), &options).unwrap()).await;
+        for filter in ["", "severity=warning", "team=unowned", "namespace=shop"] {
+            let rows = ledger.rows(&format!("eviction-order?{filter}")).await.len();
+            let page = ledger.site().get(&format!("/eviction?{filter}")).await.ok();
+            let stated = page.texts(".pager > span:first-child").pop().unwrap();
+            assert_eq!(stated, format!("{rows} rows"), "{name} {filter}");
+            lengths.push(rows);
+        }
+    }
+    assert!(lengths[0] > lengths[1] && lengths[0] > lengths[4], "{lengths:?}");
+}
+
+#[tokio::test]
 async fn every_incident_has_a_page_with_its_evidence() {
     let ledger = all_scanned().await;
     let site = ledger.site();
