@@ -5,10 +5,7 @@ mod document;
 use serde_json::{Map, Value, json};
 
 use super::{Injector, Sizing, Source, Values, hpa};
-use crate::{
-    analysis::cluster::{Cluster, Workload},
-    model::{CPU, MEMORY, Quantity, ResourceList, Resources, Role, Snippet, kind, text},
-};
+use crate::model::{CPU, MEMORY, Quantity, ResourceList, Resources, Role, Snippet, kind, text};
 
 /// New amounts for one container. What it does not name stays as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,11 +18,6 @@ impl Change {
     pub fn new(container: &str, resources: impl Into<Resources>) -> Self {
         Self { container: container.to_owned(), resources: resources.into() }
     }
-}
-
-/// The snippets for one change, for a rule that has no [`Sizing`] at hand.
-pub fn for_container(cluster: &Cluster, workload: &Workload, container: &str, change: &Resources) -> Vec<Snippet> {
-    snippets(&Sizing::of_spec(cluster, workload), &[Change::new(container, change.clone())])
 }
 
 /// The YAML, the `kubectl patch` line where the kind allows one, and the lines for an HPA.
@@ -199,7 +191,10 @@ fn four(values: Values) -> [Option<Quantity>; 4] {
 mod tests {
     use super::*;
     use crate::{
-        analysis::sizing::testing::{add_workload, snapshot_of, values},
+        analysis::{
+            cluster::Cluster,
+            sizing::testing::{add_workload, snapshot_of, values},
+        },
         fixtures::{container, resources},
         model::{Hpa, Snapshot, UtilizationTarget},
     };
