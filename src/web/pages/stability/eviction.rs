@@ -20,7 +20,7 @@ pub async fn page(mut visit: Visit) -> Result<Page> {
     let (pods, unmeasured) = queues::pod_counts(&mut visit.db, visit.cluster.id).await?;
     // After a scan of some namespaces, the queues hold only those, while the sums keep the others too.
     let is_whole = visit.cluster.coverage.namespaces.is_empty();
-    let queued = qos_nodes::stored_pod_count(&mut visit.db, &visit.scope).await?.filter(|_| is_whole);
+    let queued = if is_whole { qos_nodes::stored_pod_count(&mut visit.db, &visit.scope).await? } else { None };
     let places = Table::new(&queues::EVICTION_ORDER).hide("memory_excess_bytes").known_total(queued);
     let body = Body {
         caveats: forecast_caveats(&visit.cluster.coverage, pods, unmeasured),
