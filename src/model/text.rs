@@ -27,6 +27,12 @@ pub fn grouped(number: &str) -> String {
     text
 }
 
+/// Makes a clause open a sentence.
+pub fn capitalized(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// `a, b and c`, or `a, b and 7 more` beyond `at_most`.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>, at_most: usize) -> String {
     let mut items = items.into_iter();

@@ -35,11 +35,6 @@ pub fn near_key<'c>(typed: &str, keys: impl IntoIterator<Item = &'c str>) -> Opt
     keys.into_iter().filter(|key| name(key) == meant).min_by_key(|key| (strsim::levenshtein(typed, key), *key))
 }
 
-pub fn capitalized(sentence: &str) -> String {
-    let mut letters = sentence.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
 pub fn node_term(term: &NodeSelectorTerm) -> String {
     let parts: Vec<_> = term.expressions.iter().chain(&term.fields).map(ToString::to_string).collect();
     if parts.is_empty() { "`{}`".to_owned() } else { format!("`{}`", parts.join(", ")) }

@@ -68,7 +68,7 @@ pub fn memory_limit(container: &ContainerSizing) -> String {
             format!("Left unset: a first limit needs {CUT_DAYS} days of Prometheus data, since scans miss short peaks.")
         }
         Some(_) if unset => format!("Left unset within {CUT_DAYS} days of an OOM kill."),
-        Some(decision) => format!("{}.", capitalized(&decision)),
+        Some(decision) => format!("{}.", text::capitalized(&decision)),
     }
 }
 
@@ -101,10 +101,4 @@ pub fn all(sizing: &Sizing, container: &ContainerSizing) -> Option<String> {
     ];
     sentences.extend(patch::constraints(sizing, &[patch::Change::new(&container.name, container.advice.values)]));
     Some(sentences.join(" "))
-}
-
-/// Makes a clause open a sentence.
-pub fn capitalized(clause: &str) -> String {
-    let mut letters = clause.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

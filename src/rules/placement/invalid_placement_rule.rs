@@ -2,8 +2,8 @@
 
 use super::case::Case;
 use crate::{
-    analysis::scheduling::{describe::capitalized, validate},
-    model::{Finding, Severity},
+    analysis::scheduling::validate,
+    model::{Finding, Severity, text::capitalized},
     rules::{Family, Rule},
 };
 

@@ -78,7 +78,7 @@ fn fix(case: &Case, room: &Room, wanted: usize) -> String {
         None => format!("{change} (checked: its rules then allow all {wanted}), {lower}, or add {more}."),
         Some(left) => format!(
             "{}, or add {more}. Relaxing this rule is not enough: its {} allows only {}.",
-            describe::capitalized(&lower),
+            text::capitalized(&lower),
             describe::rule(&relaxed, &left.limit),
             left.replicas,
         ),

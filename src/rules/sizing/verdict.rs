@@ -2,10 +2,10 @@
 
 use crate::{
     analysis::sizing::{
-        ContainerSizing, Settings, Sizing, explain, formula,
+        ContainerSizing, Settings, Sizing, formula,
         patch::{self, Change},
     },
-    model::{Bytes, Container, Finding, Millicores, ResourceList, Resources, Severity},
+    model::{Bytes, Container, Finding, Millicores, ResourceList, Resources, Severity, text},
     rules::Rule,
 };
 
@@ -32,7 +32,7 @@ impl Subject<'_> {
 
     /// The container, to open a sentence.
     pub fn title(&self) -> String {
-        explain::capitalized(&self.container.title())
+        text::capitalized(&self.container.title())
     }
 
     /// The amounts of a change that it does not have already.

@@ -4,7 +4,7 @@ use askama::Template;
 
 use crate::{
     analysis::sizing::{Action, ContainerSizing, Sizing, explain, patch},
-    model::{Quantity, Role},
+    model::{Quantity, Role, text},
     report::sizing::{History, Point, Reclaim, Saving},
     rules::Family,
     store::{

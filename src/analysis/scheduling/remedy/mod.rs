@@ -4,11 +4,7 @@ mod node_rules;
 mod pod_rules;
 
 pub use self::node_rules::respelt;
-use super::{
-    Assume, Candidate, Check, Constraint, NodeSet, Trial, Verdict,
-    conflict::Conflict,
-    describe::{capitalized, quoted},
-};
+use super::{Assume, Candidate, Check, Constraint, NodeSet, Trial, Verdict, conflict::Conflict, describe::quoted};
 use crate::model::{PodSpec, Snippet, text};
 
 const MOST_EDITS: usize = 5;
@@ -80,7 +76,7 @@ pub fn find(trial: Trial) -> Option<Remedy> {
     };
     let steps = text::list(edits.iter().map(|edit| &edit.text), MOST_EDITS);
     Some(Remedy {
-        text: format!("{}. Checked: {outcome}.", capitalized(&steps)),
+        text: format!("{}. Checked: {outcome}.", text::capitalized(&steps)),
         snippets: edits.iter().filter_map(|edit| edit.snippet.clone()).collect(),
         mends_typo: edits[0].mends_typo,
     })
