@@ -4,8 +4,6 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    podledger::collect::live::install_crypto_provider();
-    podledger::cli::run().await
+fn main() -> ExitCode {
+    podledger::cli::main()
 }

@@ -10,6 +10,7 @@ use aws_lc_rs::{
     constant_time::verify_slices_are_equal,
     digest::{SHA256, digest},
 };
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Far above any list of tokens; stops a wrong path from filling memory.
@@ -66,6 +67,13 @@ impl Secret {
     pub fn matches(&self, offered: &str) -> bool {
         verify_slices_are_equal(&hash(self.expose()), &hash(offered)).is_ok()
     }
+}
+
+/// 256 bits from the system's generator, as text that is safe in a cookie and in a URL.
+pub(crate) fn random() -> String {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).expect("AWS-LC aborts if the system has no randomness, and never fails");
+    BASE64_URL_SAFE_NO_PAD.encode(bytes)
 }
 
 /// SHA-256.

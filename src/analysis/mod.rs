@@ -4,6 +4,7 @@ pub(crate) mod addons;
 pub(crate) mod admission;
 pub(crate) mod availability;
 pub mod cluster;
+pub(crate) mod compaction;
 pub mod defaults;
 pub mod fix;
 pub mod ownership;

@@ -1,6 +1,10 @@
 //! Judges manifests as if they were applied to the stored cluster.
 
 mod apply;
+pub(crate) mod baseline;
+mod bystanders;
+pub(crate) mod ci;
+pub(crate) mod fields;
 pub mod output;
 
 use std::{
@@ -8,17 +12,22 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::apply::as_applied;
+use self::bystanders::Bystanders;
 pub use crate::report::placement::Stored;
 use crate::{
     analysis::{cluster::Cluster, placement::admission::Injected},
     collect::manifests::Location,
     config::Config,
-    model::{Finding, Input, Object, Time, WorkloadRef},
+    model::{Detail, Finding, Input, Object, Time, WorkloadRef},
     report::freshness,
     rules::{self, Evaluation, placement::Placement, suppression::Suppressor},
 };
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Outcome {
     /// In the order of the files.
     pub findings: Vec<(Location, Finding)>,
@@ -26,12 +35,19 @@ pub struct Outcome {
     pub suppressed: usize,
     /// Sentences on what could not be judged.
     pub not_evaluated: Vec<String>,
+    /// The cluster that they were judged against.
+    pub cluster: Option<String>,
+    /// How many findings someone has acknowledged or snoozed there.
+    pub put_aside: usize,
+    /// How many findings a baseline knows.
+    pub in_baseline: usize,
 }
 
 /// Without a stored cluster, only the rules that need none run. `now` decides which suppressions have expired.
 pub fn run(objects: Vec<(Location, Object)>, stored: Option<Stored>, config: &Config, now: Time) -> Outcome {
     let mut outcome = Outcome::default();
     let has_cluster = stored.is_some();
+    outcome.cluster = stored.as_ref().map(|stored| stored.name.clone());
     let mut stored = stored.unwrap_or_default();
     if !has_cluster {
         for input in [Input::Nodes, Input::PriorityClasses] {
@@ -39,15 +55,20 @@ pub fn run(objects: Vec<(Location, Object)>, stored: Option<Stored>, config: &Co
         }
         outcome
             .not_evaluated
-            .push("No database: only the rules that need no cluster ran. Give --db for the rest.".into());
+            .push("No database: only the rules that need no cluster ran. Give --db or --server for the rest.".into());
     } else if stored.snapshot.nodes.is_empty() {
         outcome.not_evaluated.push("The scan has no nodes: only the placement rules that need no cluster ran.".into());
     }
     let rounds = rounds(objects);
     let injected = injected_before(&stored, &rounds);
     for round in rounds {
+        let bystanders = Bystanders::of(&stored, &round, config);
         let changes = apply::all(&mut stored.snapshot, round);
         judge(&stored, &changes, &injected, config, now, &mut outcome);
+        let side_effects = bystanders.harmed(&mut stored, config);
+        if !side_effects.is_empty() {
+            outcome.add(side_effects, &stored, &Cluster::new(&stored.snapshot), config, now);
+        }
     }
     if outcome.workloads == 0 {
         outcome.not_evaluated.push("The manifests hold no workload of a kind that podledger reads.".into());
@@ -121,14 +142,34 @@ fn judge(
     let undecided =
         evaluation.undecided.iter().map(|(rule, id)| format!("The scan is too partial to judge {rule} for {id}."));
     outcome.not_evaluated.extend(undecided.chain(freshness::unjudged(&evaluation.not_evaluated)));
-    let mut suppressor = Suppressor::new(&config.suppress, &stored.name, &cluster, now);
     let of_resilience = rules::resilience::check(&cluster, &changes.keys().cloned().collect(), !stored.name.is_empty());
     let of_workloads = evaluation.findings.into_iter().map(|finding| (finding.subject.clone(), finding));
-    for (cause, finding) in of_workloads.chain(of_resilience) {
-        match changes.get(&cause) {
-            Some(_) if suppressor.hides(&finding).is_some() => outcome.suppressed += 1,
-            Some(change) => outcome.findings.push((change.location.clone(), finding)),
-            None => {}
+    let located = |(cause, finding)| Some((changes.get(&cause)?.location.clone(), finding));
+    outcome.add(of_workloads.chain(of_resilience).filter_map(located).collect(), stored, &cluster, config, now);
+}
+
+impl Outcome {
+    fn add(&mut self, found: Vec<(Location, Finding)>, stored: &Stored, cluster: &Cluster, config: &Config, now: Time) {
+        let mut suppressor = Suppressor::new(&config.suppress, &stored.name, cluster, now);
+        for (location, finding) in found {
+            if suppressor.hides(&finding).is_some() {
+                self.suppressed += 1;
+            } else if stored.put_aside.get(&finding.key(&stored.name)) >= Some(&finding.severity) {
+                self.put_aside += 1;
+            } else if stored.may_show(&finding.subject) {
+                self.findings.push((location, finding));
+            } else {
+                self.findings.push((
+                    location,
+                    Finding {
+                        message: "This change would give a workload of another team this finding.".to_owned(),
+                        fix: "Agree on the change with that team first.".to_owned(),
+                        container: None,
+                        detail: Detail::default(),
+                        ..finding
+                    },
+                ));
+            }
         }
     }
 }

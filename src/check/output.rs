@@ -18,18 +18,27 @@ pub fn text(outcome: &Outcome) -> String {
         lines.finding(finding);
         lines.gap();
     }
+    lines.add(0, summary(outcome));
+    lines.into_string()
+}
+
+pub(crate) fn summary(outcome: &Outcome) -> String {
     let count =
         |severity: &Severity| outcome.findings.iter().filter(|(_, finding)| finding.severity == *severity).count();
     let counts = Severity::VARIANTS.iter().rev().map(|severity| (count(severity), severity.into()));
-    let counts = counts.chain([(outcome.suppressed, "suppressed")]).filter(|(count, _)| *count > 0);
+    let hidden = [
+        (outcome.suppressed, "suppressed"),
+        (outcome.put_aside, "acknowledged or snoozed"),
+        (outcome.in_baseline, "in the baseline"),
+    ];
+    let counts = counts.chain(hidden).filter(|(count, _)| *count > 0);
     let found = text::list(
         counts
             .map(|(count, name)| if name == "warning" { text::count(count, name) } else { format!("{count} {name}") }),
         usize::MAX,
     );
     let found = if found.is_empty() { "no findings" } else { &found };
-    lines.add(0, format!("Checked {}: {found}.", text::count(outcome.workloads, "workload")));
-    lines.into_string()
+    format!("Checked {}: {found}.", text::count(outcome.workloads, "workload"))
 }
 
 /// The rows have the fields of `report findings`, with the file and the line.
@@ -55,6 +64,8 @@ pub fn json(outcome: &Outcome) -> String {
     let whole = json!({
         "workloads": outcome.workloads,
         "suppressed": outcome.suppressed,
+        "put_aside": outcome.put_aside,
+        "in_baseline": outcome.in_baseline,
         "not_evaluated": outcome.not_evaluated,
         "rows": rows.collect::<Vec<_>>(),
     });

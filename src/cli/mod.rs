@@ -8,6 +8,7 @@ pub mod destination;
 pub mod digest;
 pub mod doctor;
 pub mod explain;
+mod fix;
 pub mod forget;
 pub mod live;
 pub mod logging;
@@ -17,6 +18,7 @@ pub mod restore;
 pub mod scan;
 pub mod serve;
 mod simulate;
+mod source;
 pub mod watch;
 
 use std::{
@@ -36,7 +38,7 @@ pub const FAILED: u8 = 2;
 
 /// Reports what Kubernetes will kill next, what died and why, what cannot be scheduled, and what to change
 #[derive(Parser)]
-#[command(name = "podledger", version)]
+#[command(name = "podledger", version = env!("PODLEDGER_VERSION"))]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -64,6 +66,8 @@ enum Command {
     Explain(explain::Args),
     /// Judge manifests before they are applied
     Check(check::Args),
+    /// Bring manifests, overlays and Helm values to the advice and to the fixes of findings
+    Fix(fix::Args),
     /// Foretell what a drain or an outage would do, and which nodes can go
     Simulate(simulate::Args),
     /// Preview or send the weekly mail
@@ -80,6 +84,8 @@ enum Command {
     Forget(forget::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
 }
 
 /// The flag of the commands that need a database.
@@ -97,8 +103,18 @@ pub struct ClusterArg {
     pub name: Option<String>,
 }
 
+/// The binary calls this and not [`run`]: a future is compiled anew in each crate that polls it.
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    crate::collect::live::install_crypto_provider();
+    run().await
+}
+
 pub async fn run() -> ExitCode {
-    let cli = Cli::parse();
+    // kubectl runs a plug-in by this name, and its users should be shown the words that they type.
+    let is_plugin = std::env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-podledger"));
+    let name = if is_plugin { "kubectl podledger" } else { "podledger" };
+    let cli = Cli::parse_from([name.into()].into_iter().chain(std::env::args_os().skip(1)));
     logging::init(&cli.logging);
     dispatch(cli).await.unwrap_or_else(|error| {
         match logging::is_json() {
@@ -119,6 +135,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Report(args) => report::run(args, config).await,
         Command::Explain(args) => explain::run(args, config).await,
         Command::Check(args) => check::run(args, config).await,
+        Command::Fix(args) => fix::run(args, config).await,
         Command::Simulate(args) => simulate::run(args, config).await,
         Command::Digest(args) => digest::run(args, config).await,
         Command::Alerts(args) => alerts::run(args, config).await,
@@ -130,6 +147,11 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "podledger", &mut script);
             print(&script).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Man { folder } => {
+            let written =
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written.with_context(|| format!("cannot write into {}", folder.display())).map(|()| ExitCode::SUCCESS)
         }
     }
 }

@@ -7,23 +7,24 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, bail};
-use chrono::TimeDelta;
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use super::{ClusterArg, DbArg};
+use super::{ClusterArg, DbArg, source::ServerArgs};
 use crate::{
-    clock,
     config::Config,
     model::Severity,
-    report::{
-        self, ALL_CLUSTERS, Choice, Member, Reader,
-        format::Format,
-        request::{self, Filters},
-        rows::{Listing, Selection},
+    questions::{
+        self, About, Question, Request,
+        client::{self, Client},
     },
-    store::Store,
-    web::{self, AppState},
+    report::{
+        self, ALL_CLUSTERS, Params, Reader, Store,
+        format::Format,
+        request,
+        rows::{Listing, Selection},
+        tables,
+    },
 };
 
 #[derive(clap::Args)]
@@ -33,6 +34,8 @@ pub struct Args {
     name: Option<String>,
     #[command(flatten)]
     db: DbArg,
+    #[command(flatten)]
+    server: ServerArgs,
     #[command(flatten)]
     cluster: ClusterArg,
     /// Rows of every cluster in the database, each with the field `cluster`
@@ -73,44 +76,63 @@ fn names() -> PossibleValuesParser {
 }
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
+    let about = About {
+        cluster: if args.all_clusters { Some(ALL_CLUSTERS.to_owned()) } else { args.cluster.name.clone() },
+        team: args.team.clone(),
+        namespace: args.namespace.clone(),
+        severity: args.severity.clone(),
+        since: args.since.clone(),
+        until: args.until.clone(),
+    };
+    if let Some(path) = args.out.as_deref().filter(|path| is_html(path)) {
+        super::write_file(path, args.server.ask(&args.db.path, &config, about, Question::Reports).await?.text)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let listing = args.name.as_deref().and_then(report::listing);
+    let listing = listing.context("name a report, or give --out a file that ends in .html")?;
+    if let Some(client) = args.server.client()? {
+        return fetch(&args, &client, listing, about).await.map(|()| ExitCode::SUCCESS);
+    }
     let store = Store::read_only(&args.db.path).await?;
-    let printed = print(&args, &store, config).await;
+    let printed = print(&args, &store, listing, &about, &config).await;
     store.close().await;
     printed.map(|()| ExitCode::SUCCESS)
 }
 
-async fn print(args: &Args, store: &Store, config: Config) -> Result<()> {
+async fn print(args: &Args, store: &Store, listing: &'static Listing, about: &About, config: &Config) -> Result<()> {
     let mut db = store.read_long().await?;
     let mut reader = Reader::unrestricted(&mut db);
-    let filters = Filters {
-        team: args.team.as_deref(),
-        namespace: args.namespace.as_deref(),
-        severity: args.severity.as_deref(),
-        since: args.since.as_deref(),
-        until: args.until.as_deref(),
-    };
-    let name = if args.all_clusters { Some(ALL_CLUSTERS) } else { args.cluster.name.as_deref() };
-    let (clusters, period) = (reader.clusters().await?, (filters, TimeDelta::days(request::USUAL_DAYS)));
-    let choice = reader.select(&clusters, name, period, &config, clock::now()).await?;
-    if let Some(path) = args.out.as_deref().filter(|path| is_html(path)) {
-        let Choice::One(one) = choice else { bail!("an .html file is about one cluster; choose it with --cluster") };
-        let page = web::standalone::render(&AppState::new(store.clone(), config), db, one.cluster, one.scope).await?;
-        return super::write_file(path, page);
-    }
-    let listing = args
-        .name
-        .as_deref()
-        .and_then(report::listing)
-        .context("name a report, or give --out a file that ends in .html")?;
+    let choice = about.select(&mut reader, config).await?;
     let selection = selection(args, choice.columns_of(listing))?;
-    // JSON and Markdown say this themselves.
-    if matches!(args.format, Format::Table | Format::Csv) {
-        tell_freshness(&choice);
-    }
+    tell_freshness(args.format, &questions::freshness(&choice));
     let mut out = BufWriter::with_capacity(1 << 16, open(args.out.as_deref())?);
     let written = reader.export(&choice, listing, &selection, args.format, &mut out).await;
     match written.and_then(|()| out.flush().map_err(request::Error::Output)) {
         Err(request::Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+/// The first question also shows that it is a podledger server that answers.
+async fn fetch(args: &Args, client: &Client, listing: &'static Listing, about: About) -> Result<()> {
+    let answer = client.ask(&Request { about: about.clone(), question: Question::Freshness }).await?;
+    let About { cluster, team, namespace, severity, since, until } = about;
+    let is_of_all = cluster.as_deref() == Some(ALL_CLUSTERS);
+    let facets = selection(args, if is_of_all { tables::with_cluster(listing) } else { listing })?.facets;
+    tell_freshness(args.format, &answer.notes);
+    let scope = [
+        ("cluster", cluster),
+        ("team", team),
+        ("namespace", namespace),
+        ("severity", severity),
+        ("since", since),
+        ("until", until),
+    ];
+    let params = (scope.into_iter().chain([("sort", args.sort.clone()), ("format", Some(args.format.to_string()))]))
+        .chain(facets.into_iter().map(|(column, value)| (request::parameter(column), Some(value))))
+        .fold(Params::default(), |params, (name, value)| params.with(name, value));
+    match client.export(listing.name, &params, &mut *open(args.out.as_deref())?).await {
+        Err(client::Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => Ok(written?),
     }
 }
@@ -129,18 +151,10 @@ fn selection(args: &Args, listing: &Listing) -> Result<Selection> {
     Ok(selection)
 }
 
-/// Of all clusters, it names those whose rows may be old or incomplete.
-fn tell_freshness(choice: &Choice) {
-    let is_one = matches!(choice, Choice::One(_));
-    if !is_one {
-        super::tell(format!("All clusters: {}.", choice.members().len()));
-    }
-    for Member { cluster, freshness, .. } in
-        choice.members().iter().filter(|member| is_one || !member.freshness.is_trusted())
-    {
-        let state = if !is_one && freshness.is_stale { " is stale" } else { "" };
-        super::tell(format!("Cluster {}{state}. {}.", cluster.name, freshness.age));
-        freshness.unseen.iter().chain(&freshness.unjudged).for_each(super::tell);
+/// JSON and Markdown say this themselves.
+fn tell_freshness(format: Format, notes: &[String]) {
+    if matches!(format, Format::Table | Format::Csv) {
+        notes.iter().for_each(super::tell);
     }
 }
 

@@ -103,7 +103,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
 /// Serves made-up data, which needs no login on any address. Takes no push and sends no mail.
 pub async fn serve_sample(store: Store, config: Config, listen: SocketAddr) -> Result<()> {
     let open = Credentials { mode: Some(Mode::None), ..Credentials::default() };
-    let gate = Gate::new(&config.access, open, site(listen, None, &config)?)?;
+    let gate = Gate::new(&config.access, open, site(listen, None, &config)?)?.for_sample();
     Ok(Server::new(store, config, gate).run(bind(listen).await?, stop_signal()?).await?)
 }
 

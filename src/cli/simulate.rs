@@ -2,21 +2,13 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use chrono::TimeDelta;
+use anyhow::Result;
 
-use super::{ClusterArg, DbArg};
+use super::{ClusterArg, DbArg, source::ServerArgs};
 use crate::{
-    clock,
     config::Config,
-    model::text,
-    report::{
-        Reader, Store,
-        format::Format,
-        freshness::Freshness,
-        request::{self, Filters},
-        resilience::{Disruption, Selection},
-    },
+    questions::{self, About, Simulation},
+    report::format::Format,
 };
 
 #[derive(clap::Args)]
@@ -73,60 +65,25 @@ struct Common {
     #[command(flatten)]
     db: DbArg,
     #[command(flatten)]
+    server: ServerArgs,
+    #[command(flatten)]
     cluster: ClusterArg,
     #[arg(long, env = "PODLEDGER_FORMAT", default_value = "table")]
     format: Format,
 }
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
-    let (Question::Drain { common, .. } | Question::Outage { common, .. } | Question::Shrink { common, .. }) =
-        &args.question;
-    let store = Store::read_only(&common.db.path).await?;
-    let answered = answer(&args.question, common, &store, &config).await;
-    store.close().await;
-    answered
-}
-
-async fn answer(question: &Question, common: &Common, store: &Store, config: &Config) -> Result<ExitCode> {
-    let mut db = store.read().await?;
-    let mut reader = Reader::unrestricted(&mut db);
-    let cluster = reader.choose(common.cluster.name.as_deref()).await?;
-    let scope = reader.scope(&cluster, Filters::default(), TimeDelta::days(request::USUAL_DAYS)).await?;
-    let mut reader = reader.within(&cluster, &scope);
-    let scan = reader.scan_to_simulate(&config.all_one_off_labels()).await?;
-    let mut scan = scan.with_context(|| format!("cluster {} has no scan yet; run `podledger scan`", cluster.name))?;
-    let (summary, rows, fails) = match question {
-        Question::Shrink { selector, with_advice, .. } => {
-            let advised = if *with_advice { Some(reader.follow_advice(&mut scan).await?) } else { None };
-            let selection = Selection { selector: selector.clone(), ..Selection::default() };
-            let report = scan.shrink(&selection, config.sizing.prices.as_ref(), advised)?;
-            (report.summary(), reader.export_shrink(&report, common.format), false)
+    let (simulation, Common { db, server, cluster, format }) = match args.question {
+        Question::Drain { nodes: Nodes { names, selector }, one_by_one, common } => {
+            (Simulation::Drain { nodes: names, selector, one_by_one }, common)
         }
-        Question::Drain { nodes, .. } | Question::Outage { nodes, .. } => {
-            let disruption = match question {
-                Question::Drain { one_by_one: true, .. } => Disruption::RollingDrain,
-                Question::Drain { .. } => Disruption::Drain,
-                _ => Disruption::Outage,
-            };
-            let selection =
-                Selection { nodes: nodes.names.clone(), selector: nodes.selector.clone(), ..Selection::default() };
-            let report = scan.forecast(disruption, &selection)?;
-            (report.summary(), reader.export_forecast(&report, common.format), report.fails())
+        Question::Outage { nodes: Nodes { names, selector }, common } => {
+            (Simulation::Outage { nodes: names, selector }, common)
         }
+        Question::Shrink { selector, with_advice, common } => (Simulation::Shrink { selector, with_advice }, common),
     };
-    // JSON and Markdown say this themselves.
-    if matches!(common.format, Format::Table | Format::Csv) {
-        let Freshness { age, unseen, .. } = Freshness::of(&cluster, config.stale_after(), clock::now());
-        super::tell(format!("Cluster {}. {age}.", cluster.name));
-        unseen.into_iter().for_each(super::tell);
-    }
-    match common.format {
-        Format::Table => {
-            super::print(summary.iter().map(|line| format!("{}\n", text::printable(line))).collect::<String>() + "\n")?
-        }
-        Format::Csv | Format::Markdown => summary.iter().for_each(super::tell),
-        Format::Json => {}
-    }
-    super::print(rows)?;
-    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let question = questions::Question::Simulate(simulation, format);
+    let answer = server.ask(&db.path, &config, About::cluster(cluster.name), question).await?;
+    super::print(answer.text)?;
+    Ok(ExitCode::from(u8::from(answer.fails)))
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 pub(crate) mod alerts;
+pub(crate) mod fix;
 pub(crate) mod mail;
 pub(crate) mod mailbox;
 pub(crate) mod metrics;
@@ -48,6 +49,7 @@ pub struct Config {
     pub metrics: metrics::Settings,
     pub retention: upkeep::Settings,
     pub access: access::Settings,
+    pub fix: fix::Settings,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +75,7 @@ impl Default for Config {
             metrics: Default::default(),
             retention: Default::default(),
             access: Default::default(),
+            fix: Default::default(),
         }
     }
 }
@@ -124,6 +127,7 @@ impl Config {
         self.alerts.validate(self.mail.as_ref())?;
         within("metrics", self.metrics.validate())?;
         within("retention", self.retention.validate())?;
+        within("fix", self.fix.validate())?;
         within("access", self.access.validate())
     }
 

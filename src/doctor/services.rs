@@ -82,7 +82,7 @@ pub async fn openid(settings: &access::Settings) -> Option<Check> {
         return None;
     }
     let fix = "Make access.oidc.issuer equal the issuer in the provider's /.well-known/openid-configuration.";
-    Some(match access::probe_provider(&settings.oidc).await {
+    Some(match access::probe_provider(&settings.oidc_admitting_mapped_groups()).await {
         Ok(()) => Check::ok("openid", format!("{issuer} publishes its endpoints and keys")),
         Err(cause) => Check::failed("openid", cause, fix),
     })

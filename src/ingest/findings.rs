@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{context::Context, state::Regrouped};
 use crate::{
     analysis::{cluster::Cluster, ownership, resilience::budgets},
-    model::{Finding, WorkloadRef},
+    model::{Finding, WorkloadRef, finding_key as key},
     rules::{self, Evaluation, Rule, suppression::Suppressor},
     store::{
         Db, Result,
@@ -68,13 +68,6 @@ pub(super) async fn record(
     let changes = writer.conclude(db, outcome_of, suppression_of).await?;
     suppressions::set_idle(db, context.cluster_id, suppressor.idle()).await?;
     Ok(changes)
-}
-
-/// A finding's identity. Links and stored history depend on it, so it must never change.
-fn key(cluster_name: &str, rule: &str, subject: &WorkloadRef, container: Option<&str>) -> String {
-    let WorkloadRef { namespace, kind, name } = subject;
-    let parts = [cluster_name, rule, namespace, kind, name, container.unwrap_or_default()];
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(parts.join("\0").as_bytes()))
 }
 
 fn outcome(

@@ -70,6 +70,7 @@ pub(super) async fn write(
         }
         let evaluation = record_judged(db, &context, judged).await?;
         changes.findings = findings::record(db, &mut context, whole, name, &evaluation, &regrouped).await?;
+        store::triage::settle(db, row.id, clock::now()).await?;
         state::record_sums(db, &context, whole).await?;
         not_evaluated = evaluation.not_evaluated;
     }

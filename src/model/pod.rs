@@ -47,6 +47,9 @@ pub struct Pod {
     /// Outside the serde form: the push format and the store each hold a template once.
     #[serde(skip)]
     pub template: Arc<PodTemplate>,
+    /// Its claims, where they were taken out of the template so that its StatefulSet's pods can share one.
+    #[serde(skip)]
+    pub own_claims: Box<[String]>,
     pub status: PodStatus,
 }
 
@@ -62,6 +65,11 @@ pub struct Deletion {
 impl Pod {
     pub fn spec(&self) -> &PodSpec {
         &self.template.spec
+    }
+
+    /// The names of its PersistentVolumeClaims. Its spec may lack them.
+    pub fn volume_claims(&self) -> &[String] {
+        if self.own_claims.is_empty() { &self.spec().volume_claims } else { &self.own_claims }
     }
 
     pub fn priority(&self) -> i32 {

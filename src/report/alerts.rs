@@ -149,9 +149,7 @@ impl ClusterReader<'_> {
         let Some(finding) = self.finding(&alert.key).await? else { return Ok(briefing) };
         if (finding.severity, finding.opened_at) == (alert.severity, alert.since) {
             let detail = self.finding_detail(&finding).await?;
-            // A team's channel is no place for the figures of a workload that may be another team's.
-            alert.message = detail.hiding(&finding.message, |workload| *workload != alert.workload);
-            alert.fix = finding.fix;
+            (alert.message, alert.fix) = (finding.message, finding.fix);
             briefing.commands = detail.commands();
         }
         briefing.change_before = self.change_before(&briefing.alert).await?;

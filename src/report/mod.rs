@@ -12,6 +12,7 @@ pub(crate) mod monitoring;
 mod params;
 pub mod period;
 pub mod placement;
+pub(crate) mod proposals;
 mod reader;
 pub mod request;
 pub(crate) mod resilience;
@@ -21,6 +22,8 @@ pub mod sizing;
 pub mod stability;
 pub mod tables;
 pub(crate) mod timeline;
+pub(crate) mod triage;
+pub(crate) mod turn;
 pub mod walls;
 
 pub(crate) use choice::{ALL_CLUSTERS, Choice, Member};

@@ -136,6 +136,9 @@ pub(crate) fn facet_value(listing: &Listing, name: &str, value: &str) -> Result<
         "severity" => ("severity", names::<Severity>()),
         "qos_class" => ("QoS class", names::<QosClass>()),
         "change" => ("change", vec!["new", "returned", "fixed"]),
+        "state" if listing.name == super::tables::findings::TRIAGE.name => {
+            ("state", vec!["acknowledged", "snoozed", "noted"])
+        }
         "nature" => ("nature", vec!["routine", "unplanned"]),
         "lane" => ("lane", names::<super::tables::timeline::Lane>()),
         _ => return Ok((column, value.to_owned())),

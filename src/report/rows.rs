@@ -1,5 +1,6 @@
 //! The rows that a [`super::Reader`] returns, so that its users need not know where they are stored.
 
+pub(crate) use crate::store::triage::MarkRow;
 pub use crate::store::{
     availability::DownRow,
     clusters::{ChoiceError, ClusterRow, choose as choose_cluster},

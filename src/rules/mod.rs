@@ -29,6 +29,23 @@ pub struct Rule {
     pub needs: &'static [Input],
 }
 
+/// The rules of a family's table, as a constant. `$entry => $rule` says where an entry has its rule.
+macro_rules! rules_of {
+    ($table:ident, $entry:pat => $rule:expr) => {
+        &{
+            let $entry = &$table[0];
+            let (mut rules, mut at) = ([$rule; $table.len()], 0);
+            while at < $table.len() {
+                let $entry = &$table[at];
+                rules[at] = $rule;
+                at += 1;
+            }
+            rules
+        }
+    };
+}
+use rules_of;
+
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     [availability::RULES, stability::RULES, placement::RULES, resilience::RULES, sizing::RULES]
         .into_iter()

@@ -6,7 +6,9 @@ mod counters;
 mod health;
 mod lanes;
 mod metrics;
+mod questions;
 mod receive;
+mod snoozes;
 mod workload_series;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
@@ -42,6 +44,8 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(25);
 const PAGE_READERS: (u32, Duration) = (4, Duration::from_secs(2));
 const PROBE_READERS: (u32, Duration) = (1, Duration::from_secs(3));
 const SCRAPE_READERS: (u32, Duration) = (2, Duration::from_secs(5));
+/// The HTML file of `report` takes four at once.
+const QUESTION_READERS: (u32, Duration) = (6, Duration::from_secs(5));
 
 type Task = Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, ()> + Send>;
 
@@ -55,7 +59,8 @@ pub struct Server {
 
 impl Server {
     pub fn new(store: Store, config: Config, gate: Gate) -> Self {
-        let (base_path, can_sign_out) = (gate.site().base.as_str().to_owned(), gate.mode() != Mode::None);
+        let (base_path, can_sign_out) =
+            (gate.site().base.as_str().to_owned(), matches!(gate.mode(), Mode::Password | Mode::Oidc));
         let app = AppState { base_path, can_sign_out, ..AppState::new(store, config) };
         Self { app, gate: Arc::new(gate), tokens: Tokens::default(), limits: Limits::default(), tasks: Vec::new() }
     }
@@ -85,7 +90,8 @@ impl Server {
         let receiver = Arc::new(Receiver::new(app.clone(), tokens, limits));
         let service = router(app.clone(), gate, receiver.clone()).into_make_service_with_connect_info::<SocketAddr>();
         let stopping = CancellationToken::new();
-        let tasks: Vec<_> = tasks.into_iter().map(|task| tokio::spawn(task(stopping.clone()))).collect();
+        let mut tasks: Vec<_> = tasks.into_iter().map(|task| tokio::spawn(task(stopping.clone()))).collect();
+        tasks.push(tokio::spawn(snoozes::end_when_due(app.store.clone(), stopping.clone())));
 
         let finished = async {
             axum::serve(listener, service).with_graceful_shutdown(stopping.clone().cancelled_owned()).await?;
@@ -119,6 +125,8 @@ fn router(app: AppState, gate: Arc<Gate>, receiver: Arc<Receiver>) -> Router {
         metrics::Source { store: readers(SCRAPE_READERS), settings, counters: counters.clone(), pushing_clusters };
     let metrics = get(metrics::serve).with_state(Arc::new(source));
     let below_base = web::router(AppState { store: readers(PAGE_READERS), ..app.clone() })
+        .merge(questions::routes(AppState { store: readers(QUESTION_READERS), ..app.clone() }))
+        .layer(middleware::from_fn(access::refuse_foreign_forms))
         .layer(middleware::from_fn_with_state(gate.clone(), access::guard_report))
         .route("/metrics", metrics.layer(middleware::from_fn_with_state(gate.clone(), access::guard_metrics)))
         .merge(access::login_routes(gate.clone()))

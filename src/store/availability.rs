@@ -25,12 +25,13 @@ impl DownRow {
     }
 }
 
-/// The columns of a finding, with `ready_replicas`, `wanted_replicas` and `down_since`.
+/// The columns of a finding, with `ready_replicas`, `wanted_replicas` and `down_since`. An outage that someone has
+/// acknowledged is still one.
 pub(crate) fn in_scope(scope: &Scope) -> Sql {
     let select = "SELECT w.*, detail ->> '$.down.ready' AS ready_replicas, detail ->> '$.down.wanted' AS wanted_replicas, \
           unixepoch(detail ->> '$.down.since') AS down_since \
         FROM finding_details CROSS JOIN findings w ON w.id = finding_id \
-        WHERE detail ->> '$.down' IS NOT NULL AND closed_at IS NULL AND suppressed = 0 AND";
+        WHERE detail ->> '$.down' IS NOT NULL AND closed_at IS NULL AND suppressed IN (0, 2) AND";
     Sql::new(select, values![]).join(scope.workloads())
 }
 

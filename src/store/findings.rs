@@ -73,6 +73,7 @@ pub struct FindingRow {
     /// Since when scans could neither confirm nor close it.
     pub unchecked_since: Option<Time>,
     suppression: Option<Json<Suppression>>,
+    suppressed: i64,
 }
 
 impl FindingRow {
@@ -82,6 +83,11 @@ impl FindingRow {
 
     pub fn suppression(&self) -> Option<&Suppression> {
         self.suppression.as_deref()
+    }
+
+    /// Whether it is suppressed, acknowledged or snoozed, and so is left out of counts.
+    pub fn is_put_aside(&self) -> bool {
+        self.suppressed != 0
     }
 
     pub async fn detail(&self, db: &mut Db) -> Result<Detail> {

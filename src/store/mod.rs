@@ -40,6 +40,7 @@ pub mod suppressions;
 pub(crate) mod table;
 pub(crate) mod timeline;
 pub mod trends;
+pub(crate) mod triage;
 pub mod upkeep;
 mod value;
 mod wal;

@@ -13,7 +13,7 @@ pub use crate::ingest::stored_scan::get;
 const PART_BYTES: usize = 256 << 10;
 
 /// A snapshot without its usage, ready to be stored.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Encoded(Vec<Vec<u8>>);
 
 impl Write for Encoded {

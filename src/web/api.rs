@@ -1,15 +1,15 @@
-//! `/api/v1`: every listing, as `podledger report` prints it.
+//! `/api/v1`: every listing, as `podledger report` prints it, and triage.
 
 use axum::{
     Json,
-    extract::{Path, RawQuery, State},
+    extract::{Path, RawQuery, State, rejection::JsonRejection},
     response::{IntoResponse, Response},
 };
 use chrono::TimeDelta;
 use http::header;
 use serde_json::json;
 
-use super::{AppState, Error, Links, Params, Result, download, visit};
+use super::{AppState, Error, Links, Params, Result, Visit, decide, download, visit};
 use crate::{
     clock,
     report::{
@@ -18,7 +18,8 @@ use crate::{
         period::rfc3339,
         request,
         rows::{ClusterRow, Listing, Selection},
-        tables,
+        tables::{self, findings},
+        triage::Asked,
     },
 };
 
@@ -71,6 +72,45 @@ pub async fn listing(
     };
     let body = download.body().await?;
     Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], body).into_response())
+}
+
+/// Another site cannot send JSON without asking first, so no form token is needed.
+type Sent = std::result::Result<Json<Asked>, JsonRejection>;
+
+fn decision(visit: &Visit, sent: Sent) -> Result<Asked> {
+    decide::triager(visit)?;
+    sent.map(|json| json.0).map_err(|rejection| Error::BadRequest(rejection.body_text()))
+}
+
+pub async fn triage_one(visit: Visit, Path(key): Path<String>, sent: Sent) -> Result<Response> {
+    let sent = decision(&visit, sent)?;
+    Ok(Json(json!({"changed": decide::apply(visit, &[key], &sent).await?})).into_response())
+}
+
+/// For the rows that a GET of the listing gives under the same parameters.
+pub async fn triage_rows(
+    mut visit: Visit,
+    Path(name): Path<String>,
+    RawQuery(query): RawQuery,
+    sent: Sent,
+) -> Result<Response> {
+    let sent = decision(&visit, sent)?;
+    let listing = [&findings::OPEN, &findings::TRIAGE].into_iter().find(|listing| listing.name == name);
+    let listing = listing.ok_or_else(|| Error::NotFound("only `findings` and `triage` take triage".to_owned()))?;
+    let params = Params::parse(query.as_deref());
+    if params.get("cluster").is_none() {
+        // Unlike a page, the API does not take the first of several.
+        report::rows::choose_cluster(&visit.clusters, None)?;
+    }
+    let (selection, _) = asked(if visit.fleet.is_some() { tables::with_cluster(listing) } else { listing }, &params)?;
+    if selection.limit.is_some() || selection.offset > 0 {
+        return Err(Error::BadRequest(
+            "triage is for all rows under a filter, so it takes no limit or offset".to_owned(),
+        ));
+    }
+    let keys = decide::keys_under_filter(&mut visit, listing, &selection, &sent).await?;
+    let changed = if keys.is_empty() { 0 } else { decide::apply(visit, &keys, &sent).await? };
+    Ok(Json(json!({"changed": changed})).into_response())
 }
 
 fn asked(listing: &Listing, params: &Params) -> Result<(Selection, Format)> {

@@ -8,10 +8,11 @@ use super::{
     filters,
 };
 use crate::{
-    model::{Detail, FixStep, FunnelStep, Snippet, Time, text},
+    model::{Detail, FixStep, FunnelStep, Snippet, Time, text, triage::Mark},
     report::{
-        rows::{DownRow, FindingRow},
+        rows::{DownRow, FindingRow, MarkRow},
         tables::findings,
+        triage::PUT_ASIDE,
         walls::{Folded, Wall},
     },
     rules::{self, Family},
@@ -22,6 +23,8 @@ use crate::{
 struct Card<'a> {
     finding: &'a FindingRow,
     detail: &'a Detail,
+    /// Those that have not ended.
+    marks: Vec<MarkRow>,
     funnel: Html,
     remedy: Html,
     /// The finding above whose change mends this one too.
@@ -103,6 +106,13 @@ pub(super) fn down(links: &Links, count: i64, worst: &[DownRow], scanned_at: Tim
     if count == 0 { Ok(Html::default()) } else { Html::of(&DownNow { count, workloads, others, links }) }
 }
 
+/// How many open findings are acknowledged or snoozed, and the link that lists them.
+pub(super) async fn put_aside(visit: &mut Visit) -> Result<(i64, Html)> {
+    let count = visit.reader().put_aside_count().await?;
+    let link = visit.links.report_with("/triage", "acknowledged or snoozed", &[("triage.state", PUT_ASIDE)]);
+    Ok((count, link.counting(count, findings::TRIAGE.name)))
+}
+
 /// One finding in full.
 pub async fn finding(visit: &mut Visit, finding: &FindingRow) -> Result<Html> {
     Ok(in_full(visit, std::slice::from_ref(finding)).await?.into_iter().collect())
@@ -114,7 +124,10 @@ pub(super) async fn in_full(visit: &mut Visit, findings: &[FindingRow]) -> Resul
     for finding in findings {
         let detail = visit.reader().finding_detail(finding).await?;
         let same_remedy = shown.iter().find(|(_, earlier)| earlier.has_same_remedy(&detail)).map(|(first, _)| *first);
+        let mut marks = visit.reader().finding_marks(finding).await?;
+        marks.retain(|row| row.ended_at.is_none());
         cards.push(Html::of(&Card {
+            marks,
             finding,
             funnel: funnel(&detail.funnel)?,
             remedy: if same_remedy.is_none() { remedy(&finding.fix, &detail)? } else { Html::default() },

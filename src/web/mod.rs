@@ -7,6 +7,7 @@ mod assets;
 pub mod cards;
 mod cells;
 pub mod charts;
+mod decide;
 mod download;
 mod error;
 mod error_page;
@@ -15,13 +16,14 @@ mod navigation;
 pub mod pages;
 pub mod standalone;
 mod table;
+mod triager;
 mod visit;
 
 use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Request, State},
+    extract::{DefaultBodyLimit, Request, State},
     handler::Handler,
     middleware::{self, Next},
     response::Response,
@@ -31,6 +33,7 @@ pub use error::{Error, Result};
 use http::{HeaderValue, header};
 pub use layout::Page;
 pub use table::Table;
+pub(crate) use triager::Triager;
 pub use visit::Visit;
 
 pub use crate::report::{Html, Link, Links, Params, filters};
@@ -39,6 +42,8 @@ use crate::{config::Config, report::Store};
 /// Starts from nothing allowed. No script or style is inline, so escaping is not the only guard.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; frame-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+const LARGEST_FORM_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub struct AppState {
@@ -72,6 +77,10 @@ impl Route {
     pub fn get<T: 'static>(path: &'static str, handler: impl Handler<T, AppState>) -> Self {
         Self { path, handler: routing::get(handler) }
     }
+
+    fn post<T: 'static>(path: &'static str, handler: impl Handler<T, AppState>) -> Self {
+        Self { path, handler: routing::post(handler).layer(DefaultBodyLimit::max(LARGEST_FORM_BYTES)) }
+    }
 }
 
 /// Every page, export and asset.
@@ -85,8 +94,22 @@ pub fn routes() -> Vec<Route> {
     routes
 }
 
+/// Everything that writes. Each takes a POST.
+pub fn actions() -> Vec<Route> {
+    vec![
+        Route::post("/findings", pages::triage::of_open_rows),
+        Route::post("/findings/{key}", pages::triage::of_one),
+        Route::post("/triage", pages::triage::of_marked_rows),
+        Route::post("/api/v1/{name}/triage", api::triage_rows),
+        Route::post("/api/v1/findings/{key}/triage", api::triage_one),
+    ]
+}
+
 pub fn router(state: AppState) -> Router {
-    let routed = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
+    let routed = routes()
+        .into_iter()
+        .chain(actions())
+        .fold(Router::new(), |router, route| router.route(route.path, route.handler));
     routed
         .fallback(async || Error::NotFound("there is no page at this address".to_owned()))
         .layer(middleware::from_fn_with_state(state.clone(), pages::fleet::divert))

@@ -13,6 +13,7 @@ const GROUPS: [(&str, &[Entry]); 5] = [
             ("/", "Overview"),
             ("/down", "Down"),
             ("/findings", "Findings"),
+            ("/triage", "Triage"),
             ("/placement", "Placement"),
             ("/teams", "Teams"),
         ],

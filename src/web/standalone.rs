@@ -21,6 +21,16 @@ struct File<'a> {
 }
 
 pub async fn render(state: &AppState, first_view: Transaction, cluster: ClusterRow, scope: Scope) -> Result<String> {
+    render_for(&Rights::ALL, state, first_view, cluster, scope).await
+}
+
+pub(crate) async fn render_for(
+    rights: &Rights,
+    state: &AppState,
+    first_view: Transaction,
+    cluster: ClusterRow,
+    scope: Scope,
+) -> Result<String> {
     // A link from the file opens the same team and days, whenever it is followed.
     let params = Params::default()
         .with("cluster", Some(&cluster.name))
@@ -31,7 +41,7 @@ pub async fn render(state: &AppState, first_view: Transaction, cluster: ClusterR
         .with("until", Some(rfc3339(scope.until)));
     let visit = |db| Visit {
         db,
-        rights: Rights::ALL,
+        rights: rights.clone(),
         state: state.clone(),
         clusters: vec![cluster.clone()],
         cluster: cluster.clone(),
@@ -43,6 +53,7 @@ pub async fn render(state: &AppState, first_view: Transaction, cluster: ClusterR
         is_standalone: true,
         fleet: None,
         in_scope: [cluster.id].into(),
+        triager: None,
     };
     let store = &state.store;
     let [first, second, third, fourth] =

@@ -1,10 +1,11 @@
 //! A listing as an HTML table. Its state is in the URL, under the listing's name: `?findings.sort=rule`.
 
 use askama::Template;
+use strum::VariantArray;
 
-use super::{Error, Html, Link, Links, Params, Result, Visit, cells, filters, layout::Select};
+use super::{Error, Html, Link, Links, Params, Result, Visit, cells, decide, filters, layout::Select};
 use crate::{
-    model::{WorkloadRef, text},
+    model::{WorkloadRef, text, triage::Mark},
     report::{
         Reader, request,
         rows::{Column, Kind, Listing, Row, Selection, Sort, Value},
@@ -22,6 +23,7 @@ pub struct Table {
     page_size: usize,
     sort: Option<Sort>,
     known_total: Option<i64>,
+    offers_triage: bool,
 }
 
 #[derive(Template)]
@@ -38,6 +40,8 @@ struct View {
     /// Other pages, then exports.
     pager: Vec<Link>,
     exports: Vec<Link>,
+    /// The forms for all its rows.
+    triage: Html,
 }
 
 struct Heading {
@@ -71,7 +75,17 @@ impl Table {
 
     pub fn new(listing: &'static Listing) -> Self {
         let (fixed, met, hidden, choices) = Default::default();
-        Self { listing, fixed, met, hidden, choices, page_size: 25, sort: None, known_total: None }
+        Self {
+            listing,
+            fixed,
+            met,
+            hidden,
+            choices,
+            page_size: 25,
+            sort: None,
+            known_total: None,
+            offers_triage: false,
+        }
     }
 
     /// Only rows with this value in a facet column, which is then not shown.
@@ -121,6 +135,19 @@ impl Table {
         Self { known_total, ..self }
     }
 
+    /// Offers to triage all rows under the filter. The page's own address must take those forms.
+    pub(super) fn with_triage(self) -> Self {
+        Self { offers_triage: true, ..self }
+    }
+
+    /// The rows that the address asks for.
+    pub(super) fn asked(mut self, visit: &Visit) -> Result<Selection> {
+        if visit.fleet.is_some() {
+            self.listing = tables::with_cluster(self.listing);
+        }
+        Ok(self.selection(&visit.params)?.0)
+    }
+
     pub async fn load(mut self, visit: &mut Visit) -> Result<Html> {
         let listing = self.listing;
         if visit.fleet.is_some() {
@@ -144,7 +171,12 @@ impl Table {
         let number = |count: usize| text::grouped(&count.to_string());
         let turn = |to: usize, text| self.link(visit, "page", (to > 1).then(|| to.to_string()), text);
         let turns = [(page > 1, 1, "First"), (page > 1, page - 1, "Previous"), (page < last_page, page + 1, "Next")];
+        let undoable = if listing.name == tables::findings::TRIAGE.name { Mark::VARIANTS } else { &[] };
         Html::of(&View {
+            triage: match self.offers_triage && visit.triager.is_some() {
+                true => decide::forms(visit, undoable, Some(total))?,
+                false => Html::default(),
+            },
             id: listing.name,
             headings: self.shown().map(|(_, column)| self.heading(visit, column, selection.sort)).collect(),
             rows: rows.iter().map(|row| self.cells(&self.links_of(visit, row), row)).collect(),

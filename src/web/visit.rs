@@ -6,7 +6,7 @@ use axum::extract::FromRequestParts;
 use chrono::TimeDelta;
 use http::request::Parts;
 
-use super::{AppState, Error, Links, Params, Result, error::Asked};
+use super::{AppState, Error, Links, Params, Result, Triager, error::Asked};
 use crate::{
     clock,
     model::{Time, text},
@@ -40,6 +40,8 @@ pub struct Visit {
     pub(crate) fleet: Option<Vec<Member>>,
     /// The ids of the clusters that have the team and the namespace of the filters.
     pub(crate) in_scope: HashSet<i64>,
+    /// Set if the request may write.
+    pub(crate) triager: Option<Triager>,
 }
 
 impl FromRequestParts<AppState> for Rights {
@@ -90,6 +92,7 @@ impl FromRequestParts<AppState> for Visit {
             is_standalone: false,
             fleet: if let Choice::All(members) = choice { Some(members) } else { None },
             in_scope,
+            triager: parts.extensions.get().cloned(),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! The demo in a real Chromium: three questions, each followed from the overview to its fix.
 
+mod team_lead;
+
 use std::process::{Command, Stdio};
 
 use fantoccini::{Client, ClientBuilder, Locator, key::Key};
@@ -32,7 +34,8 @@ impl Browser {
             "prefs": {"profile.managed_default_content_settings.javascript": if with_script { 1 } else { 2 }},
             "mobileEmulation": {"deviceMetrics": {"width": width, "height": 900, "mobile": false, "touch": false}},
         });
-        let capabilities = json!({"goog:chromeOptions": options, "timeouts": {"implicit": 30_000}});
+        let capabilities =
+            json!({"goog:chromeOptions": options, "timeouts": {"implicit": 30_000}, "acceptInsecureCerts": true});
         let driver_url = format!("http://127.0.0.1:{port}");
         let mut builder = ClientBuilder::new(HttpConnector::new());
         let client =
@@ -49,6 +52,26 @@ impl Browser {
             .await
             .unwrap_or_else(|error| panic!("{path}: {error}"))
             .click()
+            .await
+            .unwrap();
+    }
+
+    async fn click(&self, selector: &str) {
+        self.client
+            .find(Locator::Css(selector))
+            .await
+            .unwrap_or_else(|error| panic!("{selector}: {error}"))
+            .click()
+            .await
+            .unwrap();
+    }
+
+    async fn type_into(&self, selector: &str, keys: &str) {
+        self.client
+            .find(Locator::Css(selector))
+            .await
+            .unwrap_or_else(|error| panic!("{selector}: {error}"))
+            .send_keys(keys)
             .await
             .unwrap();
     }

@@ -16,6 +16,8 @@ mod fixes;
 
 mod mail;
 
+mod node;
+
 mod operations;
 
 mod placement;

@@ -18,6 +18,8 @@ mod mail;
 
 mod faults;
 
+mod gate;
+
 mod findings;
 
 mod fixes;
@@ -43,5 +45,7 @@ mod sizing;
 mod stability;
 
 mod store;
+
+mod triage;
 
 mod web;

@@ -6,7 +6,7 @@ use podledger::{
     collect::dump,
     config::Config,
     ingest::{self, Receipt},
-    model::Snapshot,
+    model::{Bytes, Millicores, Snapshot, WorkloadRef, history::UsageRecord},
     store::Store,
     web::{self, AppState},
 };
@@ -67,4 +67,14 @@ pub fn snapshot(at: &str, objects: &[Value]) -> Snapshot {
     snapshot.pods.retain(|pod| pod.name != "-");
     snapshot.header.coverage = Default::default();
     snapshot
+}
+
+/// Adds two weeks of steady use by the container `app` of a Deployment, up to the scan.
+pub fn add_usage(scan: &mut Snapshot, (namespace, name): (&str, &str), millicores: i64, mebibytes: i64) {
+    let mut record = UsageRecord::new(WorkloadRef::new(namespace, "Deployment", name), "app");
+    for time in (0..336).map(|hours| scan.header.taken_at - chrono::TimeDelta::hours(hours)) {
+        record.hours.add_cpu(time, Millicores(millicores));
+        record.hours.add_memory_peak(time, Bytes::mebibytes(mebibytes));
+    }
+    scan.history.push(record);
 }

@@ -75,6 +75,11 @@ impl Served {
         client().post(format!("{}{path}", self.url))
     }
 
+    /// The variables that have a command read from it.
+    pub fn variables<'a>(&'a self, token: &'a str) -> [(&'a str, &'a str); 2] {
+        [("PODLEDGER_SERVER", &self.url), ("PODLEDGER_READ_TOKEN", token)]
+    }
+
     pub fn take_process(&mut self) -> Running {
         self.process.take().unwrap()
     }

@@ -57,10 +57,11 @@ impl Reply {
         self.texts(selector).join("\n")
     }
 
-    /// Where each form leads if it is sent as it stands.
+    /// Where each form that only reads leads if it is sent as it stands.
     pub fn form_targets(&self) -> Vec<String> {
         let page = Html::parse_document(&self.body);
-        let [forms, hidden] = ["form", "input[type=hidden]"].map(|selector| Selector::parse(selector).unwrap());
+        let [forms, hidden] =
+            ["form:not([method=post])", "input[type=hidden]"].map(|selector| Selector::parse(selector).unwrap());
         let target = |form: scraper::ElementRef| {
             let fields = form.select(&hidden).map(|input| (input.attr("name").unwrap(), input.attr("value").unwrap()));
             let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();

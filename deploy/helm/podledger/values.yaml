@@ -36,7 +36,7 @@ basePath: ""
 
 # These sections go into the server's config file as written: see docs/configuration.md.
 access:
-  mode: password # password, oidc or none
+  mode: password # password, oidc, proxy or none
 mail: {}
 alerts: {}
 metrics: {}

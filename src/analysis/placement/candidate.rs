@@ -32,7 +32,7 @@ pub struct Candidate<'a> {
 impl<'a> Candidate<'a> {
     pub fn of_pod(pod: &'a Pod) -> Self {
         let ephemeral = pod.spec().ephemeral_volumes.iter().map(|volume| format!("{}-{volume}", pod.name));
-        let claims = pod.spec().volume_claims.iter().cloned().chain(ephemeral).collect();
+        let claims = pod.volume_claims().iter().cloned().chain(ephemeral).collect();
         let template = Arc::clone(&pod.template);
         let mut candidate =
             Self { workload: &pod.workload, pod: Some(pod), template, claims, replaces: None, admitted: true };

@@ -191,7 +191,7 @@ fn volumes_in_one_place<'a>(trial: Trial<'_, 'a>, conflict: &Conflict<'_, 'a>) -
     })?;
     let place = engine.reach_of(&pod.namespace, std::slice::from_ref(claim));
     let is_tied_there = |other: &&Pod| {
-        let claims = &other.spec().volume_claims;
+        let claims = other.volume_claims();
         !claims.contains(claim) && engine.reach_of(&other.namespace, claims) == place
     };
     let other = conflict.blockers().iter().map(|blocker| blocker.resident.pod).find(is_tied_there)?;

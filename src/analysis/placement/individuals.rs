@@ -42,7 +42,7 @@ pub(crate) fn have_same_rules(workload: &Workload) -> bool {
 
 /// Takes the newest pod's own volumes off the candidate that was made from it.
 pub(crate) fn keep_shared_claims(candidate: &mut Candidate, workload: &Workload) {
-    candidate.claims.retain(|claim| workload.live_pods().all(|pod| pod.spec().volume_claims.contains(claim)));
+    candidate.claims.retain(|claim| workload.live_pods().all(|pod| pod.volume_claims().contains(claim)));
 }
 
 /// Whether the candidate could not go back to the node of this pod, for that node's labels, taints or cordon.

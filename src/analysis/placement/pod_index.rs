@@ -84,6 +84,13 @@ impl<'a> PodIndex<'a> {
         index
     }
 
+    /// Whether a rule of this spec reads one of these labels.
+    pub(crate) fn selects_by(spec: &'a PodSpec, keys: &[&str]) -> bool {
+        let mut index = Self::default();
+        index.note_selected_keys(spec);
+        keys.iter().any(|key| index.selected_keys.contains(key))
+    }
+
     fn note_selected_keys(&mut self, spec: &'a PodSpec) {
         let of_terms = pod_terms(&spec.affinity)
             .map(|term| (&term.selector, &term.match_label_keys, term.mismatch_label_keys.as_slice()));

@@ -49,11 +49,11 @@ pub(crate) fn attached_claim<'a>(
     };
     let bound = || old.iter().rev().copied().filter(|pod| pod.node.is_some() && !next.claims.is_empty());
     let holder = bound().find(|pod| revision::is_serving(pod)).or_else(|| bound().next())?;
-    let claim = holder.spec().volume_claims.iter().find(is_exclusive)?;
+    let claim = holder.volume_claims().iter().find(is_exclusive)?;
     let its_node = engine.hosts(&[holder]);
     // Replicas that serve from several nodes show that the volume does attach to several.
     let serving: Vec<_> =
-        bound().filter(|pod| revision::is_serving(pod) && pod.spec().volume_claims.contains(claim)).collect();
+        bound().filter(|pod| revision::is_serving(pod) && pod.volume_claims().contains(claim)).collect();
     let may_go_elsewhere = || !engine.judge(next, Assume::LASTING).feasible().without(&its_node).is_empty();
     (engine.hosts(&serving).len() <= 1 && may_go_elsewhere()).then_some((claim, holder))
 }

@@ -19,7 +19,7 @@ impl<'a> Storage<'a> {
             snapshot.claims.iter().map(|claim| ((&*claim.namespace, &*claim.name), claim)).collect();
         let mut sole_users: HashMap<_, Vec<_>> = HashMap::new();
         for pod in snapshot.pods.iter().filter(|pod| !pod.is_finished()) {
-            let names = pod.spec().volume_claims.iter().map(|name| (&*pod.namespace, &**name));
+            let names = pod.volume_claims().iter().map(|name| (&*pod.namespace, &**name));
             for name in names.filter(|name| claims.get(name).is_some_and(|claim| claim.single_pod)) {
                 sole_users.entry(name).or_default().push(pod);
             }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The labels by which a StatefulSet tells its pods apart.
-const IDENTITY_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
+pub(crate) const IDENTITY_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
 /// Sets of like pods that differ from each other only in the names of claims which are in the same state.
 /// Every pod of a family has the same feasible nodes.

@@ -99,7 +99,7 @@ impl Capacity {
         Rivals { pods: 0, weight: 0.0, totals: zeros.clone(), largest: zeros }
     }
 
-    /// Whether one of the nodes keeps room for the request, wherever the rivals go, and even if any
+    /// Whether one of the nodes, which come in their order, keeps room for the request, wherever the rivals go, and even if any
     /// `closed` of the nodes become unusable.
     pub fn keeps_room(
         &self,
@@ -123,10 +123,14 @@ impl Capacity {
             })
             .collect();
         let (mut pods_needed, mut shares_needed) = (Tally::default(), Tally::default());
+        let mut changed = taken.keys().map(|(node, _)| *node).peekable();
         'nodes: for node in nodes {
+            // Both are in order, and nearly all nodes have nothing to look up.
+            while changed.next_if(|other| *other < node).is_some() {}
+            let is_changed = changed.peek() == Some(&node);
             let (mut pods, mut shares) = (all_pods + 1.0, all_shares + 1.0);
             for (&(resource, units), (per_pod, per_share)) in request.amounts.iter().zip(&rates) {
-                let taken = taken.get(&(node, resource)).copied().unwrap_or(0);
+                let taken = if is_changed { taken.get(&(node, resource)).copied().unwrap_or(0) } else { 0 };
                 let spare = free[resource][node].saturating_sub(taken).saturating_sub(units);
                 if spare < 0 {
                     continue 'nodes;
@@ -136,7 +140,9 @@ impl Capacity {
                     (pods, shares) = (pods.min(needed * per_pod), shares.min(needed * per_share));
                 }
             }
-            if pods_needed.add(pods.ceil(), closed) > all_pods || shares_needed.add(shares, closed) > all_shares + 1e-6
+            // `ceil` is a call into the C library on plain x86-64.
+            let whole = pods as i64 as f64;
+            if pods_needed.add(if whole < pods { whole + 1.0 } else { whole }, closed) > all_pods || shares_needed.add(shares, closed) > all_shares + 1e-6
             {
                 return true;
             }

@@ -239,9 +239,9 @@ fn how_it_moves(run: &Run, fate: &Fate, displaced: &[&Member]) -> Vec<String> {
         let mut siblings =
             run.room.simulator.workload(fate.workload).live_pods().filter(|pod| pod.name != first.pod.name);
         storage.claim(&first.pod.namespace, name).is_some_and(|claim| claim.single_node)
-            && siblings.any(|pod| pod.spec().volume_claims.contains(name))
+            && siblings.any(|pod| pod.volume_claims().contains(name))
     };
-    if let Some(claim) = first.pod.spec().volume_claims.iter().find(is_shared) {
+    if let Some(claim) = first.pod.volume_claims().iter().find(is_shared) {
         sentences.push(format!(
             "Its pods share the ReadWriteOnce claim `{claim}`, so they all start only if they land on one node."
         ));

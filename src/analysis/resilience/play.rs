@@ -12,7 +12,7 @@ use super::{
     scenario::Scenario,
 };
 use crate::{
-    analysis::placement::{Candidate, Overlay, Placed},
+    analysis::placement::{Candidate, NodeSet, Overlay, Placed},
     model::Phase,
 };
 
@@ -46,6 +46,15 @@ impl Moment {
     }
 }
 
+/// An answer about room that holds wherever the members go: if it is yes, for all sets that hold these nodes, and if
+/// it is no, for all parts of them.
+pub(super) struct SettledRoom {
+    /// The profile, and the least priority that counts.
+    pub asked: (*const (), i32),
+    pub nodes: NodeSet,
+    pub is_kept: bool,
+}
+
 /// What a fix would change. The default changes nothing.
 #[derive(Clone, Default)]
 pub(super) struct Variation<'a> {
@@ -76,6 +85,7 @@ pub(super) struct Play<'p, 'a> {
     unready_from: BTreeMap<usize, u32>,
     /// By reach and least priority, the rivals from other cohorts.
     pub outsiders: RefCell<BTreeMap<(Reach, i32), Rc<Rivals>>>,
+    pub settled_room: RefCell<Vec<SettledRoom>>,
 }
 
 impl<'p, 'a> Play<'p, 'a> {
@@ -102,6 +112,7 @@ impl<'p, 'a> Play<'p, 'a> {
             recovered: BTreeMap::new(),
             unready_from: BTreeMap::new(),
             outsiders: RefCell::default(),
+            settled_room: RefCell::default(),
         };
         for siblings in members.chunk_by(|a, b| a.workload == b.workload) {
             play.note_pods_that_stay(siblings);

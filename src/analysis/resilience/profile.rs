@@ -14,7 +14,7 @@ use crate::{
         describe::quoted,
         filters::{cordon, host_ports, pod_affinity::Targets, resources, spread},
     },
-    model::{Input, Pod, PodTemplate},
+    model::{Input, Pod},
 };
 
 /// Schedulers that are kube-scheduler with other scores.
@@ -52,15 +52,17 @@ pub(super) struct Unmodelled {
 
 #[derive(Default)]
 pub(super) struct Profiles<'a> {
-    by_template: RefCell<HashMap<(usize, *const PodTemplate), Rc<Profile<'a>>>>,
+    /// By workload, and by the address of the template, or of the pod if it has claims of its own.
+    known: RefCell<HashMap<(usize, *const ()), Rc<Profile<'a>>>>,
     node_sets: RefCell<HashSet<Rc<NodeSet>>>,
 }
 
 impl<'a> Profiles<'a> {
     pub fn of(&self, engine: &Engine<'a>, capacity: &Capacity, workload: usize, pod: &'a Pod) -> Rc<Profile<'a>> {
-        let mut known = self.by_template.borrow_mut();
+        let mut known = self.known.borrow_mut();
+        let address = if pod.own_claims.is_empty() { Arc::as_ptr(&pod.template).cast() } else { std::ptr::from_ref(pod).cast() };
         let make = || Rc::new(self.make(engine, capacity, workload, replacement(pod)));
-        Rc::clone(known.entry((workload, Arc::as_ptr(&pod.template))).or_insert_with(make))
+        Rc::clone(known.entry((workload, address)).or_insert_with(make))
     }
 
     pub fn make(
@@ -111,7 +113,7 @@ pub(super) fn replacement(pod: &Pod) -> Candidate<'_> {
     let mut candidate = Candidate::of_pod(pod);
     candidate.pod = None;
     // Its ephemeral volumes are made anew.
-    candidate.claims.truncate(pod.spec().volume_claims.len());
+    candidate.claims.truncate(pod.volume_claims().len());
     candidate
 }
 

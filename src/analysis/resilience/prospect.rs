@@ -4,11 +4,14 @@ use std::{borrow::Cow, rc::Rc};
 
 use super::{
     capacity::{Rivals, Taken},
-    play::Play,
+    play::{Play, SettledRoom},
     profile::Profile,
     room,
 };
 use crate::analysis::placement::{Assume, NodeSet};
+
+/// Fewer nodes than this are quicker to go through than to remember.
+const MANY_NODES: usize = 128;
 
 /// Where the scheduler may put a Pending pod.
 pub(super) struct Prospect {
@@ -65,6 +68,10 @@ impl<'a> Play<'_, 'a> {
     /// Whether one of these nodes, less any `closed` of them, surely has room beside the pods of this priority and up.
     pub fn keeps_room(&self, position: usize, nodes: &NodeSet, least_priority: i32, closed: usize) -> bool {
         let (room, profile) = (self.room, &*self.members[position].profile);
+        let is_costly = self.is_exact && closed == 0 && self.members.len() > 1 && nodes.len() >= MANY_NODES;
+        if is_costly && let Some(is_kept) = self.settled_room(profile, nodes, least_priority) {
+            return is_kept;
+        }
         let threatened = room.threatened(profile);
         let nodes = nodes.iter().filter(|&node| threatened.is_none_or(|threatened| !threatened.contains(node)));
         let (rivals, taken) = if self.is_exact {
@@ -83,6 +90,30 @@ impl<'a> Play<'_, 'a> {
             &rivals,
             closed,
         )
+    }
+
+    /// When a zone goes, a play asks about thousands of nodes again and again, and its few members seldom tip the answer.
+    fn settled_room(&self, profile: &Profile, nodes: &NodeSet, least_priority: i32) -> Option<bool> {
+        let (room, asked) = (self.room, (std::ptr::from_ref(profile).cast(), least_priority));
+        // On the nodes that they leave, the members also give room back.
+        if room.scenario.is_rolling() || room.preemption.is_some() || nodes.intersects(&room.scenario.nodes) {
+            return None;
+        }
+        let mut known = self.settled_room.borrow_mut();
+        let applies = |known: &&SettledRoom| {
+            known.asked == asked && if known.is_kept { known.nodes.is_subset(nodes) } else { nodes.is_subset(&known.nodes) }
+        };
+        if let Some(known) = known.iter().find(applies) {
+            return Some(known.is_kept);
+        }
+        let (free, rivals) = (room.free(least_priority), self.outsiders(profile, least_priority));
+        let keeps = |closed| room.simulator.capacity.keeps_room(&profile.request, nodes.iter(), (&free, &Taken::new()), &rivals, closed);
+        let is_kept = keeps(self.members.len());
+        if !is_kept && keeps(0) {
+            return None;
+        }
+        known.push(SettledRoom { asked, nodes: nodes.clone(), is_kept });
+        Some(is_kept)
     }
 
     /// The profile's rivals from other cohorts.

@@ -49,6 +49,12 @@ pub(super) fn endings<'a>(
     if search.prove() || (members.len() > MOST_PLAYED && search.play.has_rules) {
         return search.endings;
     }
+    if members.len() == 1 && !room.scenario.is_rolling() {
+        // One pod has no order to vary, and it ends alike on every node that takes it.
+        search.play.is_exact = true;
+        search.try_policy(Policy { order: vec![0], places_at_once: false, pick: Pick::Apart, is_unlucky: false });
+        return search.endings;
+    }
     let choices = Choices::new(&search.play);
     search.play.is_exact = choices.are_exact;
     if members.len() > MOST_SEARCHED || !search.explore(&choices) {
@@ -244,7 +250,7 @@ impl Search<'_, '_> {
     }
 
     fn sample(&mut self, effort: usize) {
-        let (members, start) = (self.play.members, Moment::first(self.play.room.scenario, self.play.members));
+        let members = self.play.members;
         // A budget is used up soonest if the pods with the worst prospects go first, and latest if they go last.
         let mut worst_first: Vec<_> = (0..members.len()).collect();
         let prospects =
@@ -265,18 +271,23 @@ impl Search<'_, '_> {
             fastrand::Rng::with_seed(seed).shuffle(&mut order);
             policies.push(Policy { order, places_at_once: seed % 2 == 0, pick: Pick::Random(seed), is_unlucky: false });
         }
-        for mut policy in policies {
-            self.has_met_doubt = false;
-            self.play.go_to(&start);
-            self.follow(&policy);
-            if self.has_met_doubt {
-                policy.is_unlucky = true;
-                self.play.go_to(&start);
-                self.follow(&policy);
-            }
+        for policy in policies {
+            self.try_policy(policy);
             if self.endings.iter().all(|endings| endings.outcomes.len() > 1) {
                 break;
             }
+        }
+    }
+
+    /// Plays it from the start, and once more with bad luck if some pod's room was in doubt.
+    fn try_policy(&mut self, policy: Policy) {
+        let start = Moment::first(self.play.room.scenario, self.play.members);
+        self.has_met_doubt = false;
+        self.play.go_to(&start);
+        self.follow(&policy);
+        if self.has_met_doubt {
+            self.play.go_to(&start);
+            self.follow(&Policy { is_unlucky: true, ..policy });
         }
     }
 

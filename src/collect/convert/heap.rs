@@ -1,12 +1,17 @@
 //! Takes the size of a heap from a container's env, command and args. The text goes no further than this file.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, value::RawValue};
 
 use crate::model::{Bytes, Heap, HeapRuntime, HeapSize};
 
 /// Most lists hold none of these, and are passed over unparsed.
-const MARKS: [&str; 6] = ["-Xm", "MaxHeapSize", "RAMPercentage", "GOMEMLIMIT", "max-old-space", "max_old_space"];
+static MARKS: LazyLock<[Finder; 6]> = LazyLock::new(|| {
+    ["-Xm", "MaxHeapSize", "RAMPercentage", "GOMEMLIMIT", "max-old-space", "max_old_space"].map(Finder::new)
+});
 
 /// Where a flag stands. Of two that set the same thing, the runtime obeys the one that is later here.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +41,7 @@ impl<'de> Deserialize<'de> for HeapFlags {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let json = <&RawValue>::deserialize(from)?.get();
         let mut flags = Self::default();
-        if MARKS.iter().any(|mark| json.contains(mark)) {
+        if MARKS.iter().any(|mark| mark.find(json.as_bytes()).is_some()) {
             for entry in serde_json::from_str::<Vec<Value>>(json).unwrap_or_default() {
                 match entry.as_str() {
                     Some(argument) => flags.read_words(argument, Place::CommandLine),

@@ -145,6 +145,7 @@ impl Converter {
             daemon_node: if of_daemon_set { take_daemon_node(&mut spec) } else { None },
             is_static: mirror_hash.is_some(),
             mirror_hash: mirror_hash.and_then(non_empty).map(Into::into),
+            own_claims: Box::default(),
             status: self.pod_status(api.status, &spec),
             template: {
                 let annotations = meta.annotations.kept(&self.annotation_keys);

@@ -10,7 +10,7 @@ mod non_data;
 pub mod text;
 mod typed;
 mod window;
-mod yaml;
+pub(super) mod yaml;
 
 use std::{
     fs,
@@ -166,7 +166,7 @@ impl Source {
     }
 }
 
-pub(super) fn name_of(path: &Path) -> String {
+pub(crate) fn name_of(path: &Path) -> String {
     if path == Path::new("-") {
         "stdin".to_owned()
     } else {

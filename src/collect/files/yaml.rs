@@ -227,7 +227,7 @@ impl<I: Iterator<Item = ParseResult<'static>>> Builder<I> {
 }
 
 /// The key `<<` merges mappings in, below the keys that are stated.
-fn insert(map: &mut Map<String, Value>, key: String, value: Value) {
+pub(in crate::collect) fn insert(map: &mut Map<String, Value>, key: String, value: Value) {
     match value {
         Value::Object(merged) if key == "<<" => merged.into_iter().for_each(|(key, value)| {
             map.entry(key).or_insert(value);
@@ -246,7 +246,7 @@ fn depth_of(value: &Value) -> usize {
 }
 
 /// Only whole numbers become numbers. A fraction is an exact quantity as text, and `5e4567` may be a hash.
-fn plain(text: String) -> Value {
+pub(in crate::collect) fn plain(text: String) -> Value {
     match text.as_str() {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),

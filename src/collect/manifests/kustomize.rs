@@ -84,18 +84,60 @@ fn names_an_address(value: &Value) -> bool {
     }
 }
 
-/// Builds each kustomization that no other includes, and returns its name and its output. What went into one is taken
-/// out of `sources`. Of one that cannot be built here, only the patches are.
-pub fn build_all(sources: &mut Vec<Source>, left_out: &mut Vec<String>) -> Result<Vec<(String, Vec<u8>)>, FileError> {
-    let is_kustomization =
-        |source: &&Source| source.in_folder && FILE_NAMES.iter().any(|name| source.path.ends_with(name));
-    let given: Vec<(PathBuf, String)> = sources
-        .iter()
-        .filter(is_kustomization)
-        .filter_map(|source| Some((source.path.canonicalize().ok()?, source.name())))
-        .collect();
-    let (mut all, mut unread) =
-        (BTreeMap::<PathBuf, Kustomization>::new(), given.iter().map(|(file, _)| file.clone()).collect::<Vec<_>>());
+/// A kustomization that no other includes.
+pub struct Overlay {
+    /// Its file, canonical.
+    pub file: PathBuf,
+    /// That file as messages name it.
+    pub name: String,
+    /// Its own file and those of its bases.
+    pub kustomizations: Vec<PathBuf>,
+    /// All that it is built from. Where two set one field, the earlier counts.
+    pub files: Vec<PathBuf>,
+    /// The manifests among those.
+    resources: Vec<PathBuf>,
+    reaches_out: bool,
+}
+
+impl Overlay {
+    /// The inner error says why it cannot be built here, as a clause.
+    pub fn build(&self) -> Result<Result<Vec<u8>, &'static str>, FileError> {
+        if self.reaches_out {
+            return Ok(Err("it uses something remote, or a plug-in"));
+        }
+        Ok(build(&self.file, &self.name)?.ok_or("neither `kustomize` nor `kubectl` is installed"))
+    }
+
+    /// Reads a kustomization that may lie anywhere.
+    pub fn at(file: &Path) -> Result<Self, FileError> {
+        let error = |cause: std::io::Error| FileError { file: files::name_of(file), problem: cause.into() };
+        let canonical = file.canonicalize().map_err(error)?;
+        Ok(Self::new(&canonical, files::name_of(file), &read_with_bases(vec![canonical.clone()])?))
+    }
+
+    /// Takes each kustomization once, since they may include each other.
+    fn new(file: &PathBuf, name: String, all: &BTreeMap<PathBuf, Kustomization>) -> Self {
+        let (kustomizations, files, resources) = Default::default();
+        let mut overlay = Self { file: file.clone(), name, kustomizations, files, resources, reaches_out: false };
+        let mut unseen = vec![file];
+        while let Some(file) = unseen.pop() {
+            let Some(part) = all.get(file).filter(|_| !overlay.kustomizations.contains(file)) else { continue };
+            unseen.extend(&part.bases);
+            overlay.kustomizations.push(file.clone());
+            overlay.files.extend([file].into_iter().chain(part.patches.iter().rev()).chain(&part.resources).cloned());
+            overlay.resources.extend(part.resources.iter().cloned());
+            overlay.reaches_out |= part.reaches_out;
+        }
+        overlay
+    }
+}
+
+pub fn is_kustomization(path: &Path) -> bool {
+    FILE_NAMES.iter().any(|name| path.ends_with(name))
+}
+
+fn read_with_bases(mut unread: Vec<PathBuf>) -> Result<BTreeMap<PathBuf, Kustomization>, FileError> {
+    let mut all = BTreeMap::new();
     while let Some(file) = unread.pop() {
         if let Entry::Vacant(unknown) = all.entry(file) {
             let kustomization = Kustomization::read(unknown.key())?;
@@ -103,47 +145,50 @@ pub fn build_all(sources: &mut Vec<Source>, left_out: &mut Vec<String>) -> Resul
             unknown.insert(kustomization);
         }
     }
+    Ok(all)
+}
+
+/// The overlays among the sources. Their kustomizations and patches are taken out of `sources`, as no manifests.
+pub fn overlays(sources: &mut Vec<Source>) -> Result<Vec<Overlay>, FileError> {
+    let given: Vec<(PathBuf, String)> = sources
+        .iter()
+        .filter(|source| source.in_folder && is_kustomization(&source.path))
+        .filter_map(|source| Some((source.path.canonicalize().ok()?, source.name())))
+        .collect();
+    let all = read_with_bases(given.iter().map(|(file, _)| file.clone()).collect())?;
     let included: HashSet<&PathBuf> = all.values().flat_map(|kustomization| &kustomization.bases).collect();
-    let mut used: HashSet<&PathBuf> = all.iter().flat_map(|(file, found)| found.patches.iter().chain([file])).collect();
-    let mut built = Vec::new();
-    for (file, name) in given.iter().filter(|(file, _)| !included.contains(file) && !all[file].is_component) {
-        let parts = with_bases(file, &all);
-        let output = match parts.iter().any(|part| part.reaches_out) {
-            true => Err("it uses something remote, or a plug-in"),
-            false => build(file, name)?.ok_or("neither `kustomize` nor `kubectl` is installed"),
-        };
-        match output {
-            Ok(output) => {
-                used.extend(parts.iter().flat_map(|part| &part.resources));
-                built.push((name.clone(), output));
-            }
-            Err(reason) => left_out.push(format!(
-                "Did not build {name}, as {reason}. Its patches are left out, and its manifests are judged as they are \
-                 written. Pipe the output of `kustomize build` into `podledger check -` to judge the result."
-            )),
-        }
-    }
+    take_out(sources, all.iter().flat_map(|(file, found)| found.patches.iter().chain([file])).collect());
+    let roots = given.into_iter().filter(|(file, _)| !included.contains(file) && !all[file].is_component);
+    Ok(roots.map(|(file, name)| Overlay::new(&file, name, &all)).collect())
+}
+
+pub fn take_out(sources: &mut Vec<Source>, used: HashSet<&PathBuf>) {
     if !used.is_empty() {
         sources
             .retain(|source| !source.in_folder || !source.path.canonicalize().is_ok_and(|path| used.contains(&path)));
     }
+}
+
+/// Builds each overlay, and returns it with its output. What went into one is taken out of `sources`. Of one that
+/// cannot be built here, only the patches are.
+pub fn build_all(sources: &mut Vec<Source>, left_out: &mut Vec<String>) -> Result<Vec<(Overlay, Vec<u8>)>, FileError> {
+    let mut built = Vec::new();
+    for overlay in overlays(sources)? {
+        match overlay.build()? {
+            Ok(output) => built.push((overlay, output)),
+            Err(reason) => left_out.push(format!(
+                "Did not build {}, as {reason}. Its patches are left out, and its manifests are judged as they are \
+                 written. Pipe the output of `kustomize build` into `podledger check -` to judge the result.",
+                overlay.name
+            )),
+        }
+    }
+    take_out(sources, built.iter().flat_map(|(overlay, _)| &overlay.resources).collect());
     Ok(built)
 }
 
-/// Each once, since kustomizations may include each other.
-fn with_bases<'a>(file: &'a PathBuf, all: &'a BTreeMap<PathBuf, Kustomization>) -> Vec<&'a Kustomization> {
-    let (mut seen, mut unseen, mut parts) = (HashSet::new(), vec![file], Vec::new());
-    while let Some(file) = unseen.pop() {
-        if let Some(part) = all.get(file).filter(|_| seen.insert(file)) {
-            unseen.extend(&part.bases);
-            parts.push(part);
-        }
-    }
-    parts
-}
-
 /// `None` if neither program is installed.
-fn build(file: &Path, name: &str) -> Result<Option<Vec<u8>>, FileError> {
+pub fn build(file: &Path, name: &str) -> Result<Option<Vec<u8>>, FileError> {
     let error = |problem| FileError { file: name.to_owned(), problem };
     for (program, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
         match Command::new(program).arg(verb).args(file.parent()).stdin(Stdio::null()).output() {

@@ -1,10 +1,18 @@
 //! Reads manifests for `check`: every object with the place where it is written.
 
-mod kustomize;
+pub(crate) mod fragments;
+pub(crate) mod kustomize;
+pub(crate) mod outline;
 
-use std::{fmt, path::Path};
+use std::{
+    collections::HashMap,
+    fmt,
+    path::{Path, PathBuf},
+};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::{
     convert::{self, Converter},
@@ -18,10 +26,12 @@ pub struct Options {
     pub namespace: Option<String>,
     /// Kept beside the built-in allow-list.
     pub annotation_keys: Vec<String>,
+    /// Patterns for the files and folders to leave out.
+    pub exclude: Vec<String>,
 }
 
 /// Where an object starts. Displays as `file:line`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location {
     pub file: String,
     pub line: usize,
@@ -41,6 +51,8 @@ pub struct Manifests {
     pub malformed: Vec<(Location, Skipped)>,
     /// Sentences on what may run pods, and was not read.
     pub left_out: Vec<String>,
+    /// For each kustomization that was built, the files that it is built from. The first to set a field counts.
+    pub built_from: HashMap<String, Vec<PathBuf>>,
 }
 
 /// Reads files, `-` (stdin), and the JSON and YAML files in folders. In a folder, kustomizations are built and charts
@@ -52,11 +64,12 @@ pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Manifests, 
     let converter =
         Converter::new(&options.annotation_keys).in_namespace(options.namespace.as_deref().unwrap_or("default"));
     let mut reader = Reader { converter, manifests: Manifests::default() };
-    let mut sources = Source::all(paths)?;
+    let mut sources = sources(paths, &options.exclude)?;
     let chart = leave_out_charts(&mut sources, &mut reader.manifests.left_out);
     let built = kustomize::build_all(&mut sources, &mut reader.manifests.left_out)?;
     let (mut any_read, mut first_passed) = (!built.is_empty(), chart);
-    for (file, content) in built {
+    for (kustomize::Overlay { name: file, files, .. }, content) in built {
+        reader.manifests.built_from.insert(file.clone(), files);
         // Lines of the output are in no file.
         let at = |_| Location { file: file.clone(), line: 1 };
         match files::read(content.as_slice(), &mut |found| reader.add(found, &at)) {
@@ -86,15 +99,38 @@ pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Manifests, 
     Err(first_passed.unwrap_or(FileError { file, problem: Problem::NoObjects }))
 }
 
-/// Returns what to say if there is nothing but charts.
-fn leave_out_charts(sources: &mut Vec<Source>, left_out: &mut Vec<String>) -> Option<FileError> {
+/// The files at these paths, without those that a pattern matches. It may match any run of a path's parts.
+pub(crate) fn sources(paths: &[impl AsRef<Path>], exclude: &[String]) -> Result<Vec<Source>, FileError> {
+    let tidy = |pattern: &String| {
+        WildMatch::new(pattern.trim_start_matches("./").trim_start_matches("**/").trim_end_matches('/'))
+    };
+    let patterns: Vec<_> = exclude.iter().map(tidy).collect();
+    let is_excluded = |path: &Path| {
+        let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+        let mut stretches = (0..parts.len()).flat_map(|first| (first..parts.len()).map(move |last| first..=last));
+        stretches.any(|stretch| {
+            let text = parts[stretch].join("/").replace("//", "/");
+            patterns.iter().any(|pattern| pattern.matches(&text))
+        })
+    };
+    let mut sources = Source::all(paths)?;
+    sources.retain(|source| patterns.is_empty() || !is_excluded(&source.path));
+    Ok(sources)
+}
+
+/// Takes the files of charts out of `sources`, and returns the folders of the charts that are in no other.
+pub(crate) fn take_out_charts(sources: &mut Vec<Source>) -> Vec<PathBuf> {
     let marks = sources.iter().filter(|source| source.in_folder && source.path.ends_with("Chart.yaml"));
     let charts: Vec<_> = marks.filter_map(|mark| Some(mark.path.parent()?.to_owned())).collect();
     sources.retain(|source| !source.in_folder || !charts.iter().any(|chart| source.path.starts_with(chart)));
-    let outermost =
-        charts.iter().filter(|chart| !charts.iter().any(|other| other != *chart && chart.starts_with(other)));
+    let is_outermost = |chart: &&PathBuf| !charts.iter().any(|other| other != *chart && chart.starts_with(other));
+    charts.iter().filter(is_outermost).cloned().collect()
+}
+
+/// Returns what to say if there is nothing but charts.
+fn leave_out_charts(sources: &mut Vec<Source>, left_out: &mut Vec<String>) -> Option<FileError> {
     let mut first = None;
-    for file in outermost.map(|chart| files::name_of(chart)) {
+    for file in take_out_charts(sources).iter().map(|chart| files::name_of(chart)) {
         let command = format!("helm template {} | podledger check -", text::shell_word(&file));
         left_out.push(format!("Left out the unrendered chart {file}. Check it with `{command}`."));
         first.get_or_insert(FileError { file, problem: Problem::Chart(command) });

@@ -22,6 +22,8 @@ use crate::{
 pub(super) enum News<'a> {
     /// Those of these rules, but for the keys that only resume: of a nightly job, or a workload with a new name.
     Of { rules: &'a BTreeSet<String>, resumed: &'a HashSet<&'a str> },
+    /// Those of these rules. There has been no scan, but someone has put findings aside or brought them back.
+    Triage { rules: &'a BTreeSet<String> },
     /// None, as this is the cluster's first scan.
     FirstScan,
     /// None, and they get no summary either: a backfill has many scans.
@@ -51,7 +53,8 @@ pub(super) async fn compare(db: &mut Db, queues: &mut [Queue<'_>], news: News<'_
                 continue;
             }
             let is_resumed = matches!(news, News::Of { resumed, .. } if resumed.contains(finding.key.as_str()));
-            let is_news = !is_resumed && matches!(news, News::Of { rules, .. } if rules.contains(&finding.rule));
+            let is_news = !is_resumed
+                && matches!(news, News::Of { rules, .. } | News::Triage { rules } if rules.contains(&finding.rule));
             // A route that has been told of a finding must not be left with the wrong last word.
             if is_news || state.as_ref().is_some_and(|state| state.alert.is_some()) {
                 queue.open(db, state, alert(queue, finding)).await?;
@@ -64,7 +67,7 @@ pub(super) async fn compare(db: &mut Db, queues: &mut [Queue<'_>], news: News<'_
         }
         for (key, state) in known.into_iter().filter(|(_, state)| state.ended_at.is_none()) {
             let event = match sources::finding(db, &key).await? {
-                _ if key == NOT_REPORTING && matches!(news, News::NewRoute) => continue,
+                _ if key == NOT_REPORTING && matches!(news, News::NewRoute | News::Triage { .. }) => continue,
                 _ if key == NOT_REPORTING => Event::Fixed,
                 Some(finding) if is_silenced(&finding) => Event::Silenced,
                 Some(finding) => match finding.closed_as.as_deref() {

@@ -74,6 +74,13 @@ pub(super) async fn record(db: &mut Db, ingested: Ingested<'_>, stale_after: Tim
     }
 }
 
+/// Takes back what was put aside since the last scan, and tells of what no longer is.
+pub(super) async fn reconsider(db: &mut Db, cluster: &ClusterRow, now: Time) -> Result<()> {
+    let (routes, known) = (routes::all(db).await?, sources::known_rules(db, cluster.id).await?);
+    let Some((scanned_at, rules)) = cluster.scanned_at.zip(known) else { return Ok(()) };
+    findings::compare(db, &mut queues(&routes, cluster, scanned_at, now), News::Triage { rules: &rules }).await
+}
+
 /// Makes these the routes. What a new or changed one finds open is summed up, and not sent one by one.
 pub(crate) async fn set_routes(db: &mut Db, wanted: &[RouteRow], stale_after: TimeDelta, now: Time) -> Result<()> {
     let before = routes::all(db).await?;

@@ -42,9 +42,10 @@ pub enum Severity {
 /// Its identity over time is its rule, subject and container, so a rule reports each of those once.
 ///
 /// In `message`, `fix` and `evidence`, text between backticks is shown as code. All is plain text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub rule: &'static str,
+    #[serde(deserialize_with = "leaked")]
+    pub rule: RuleId,
     pub severity: Severity,
     pub subject: WorkloadRef,
     pub container: Option<String>,
@@ -53,8 +54,17 @@ pub struct Finding {
     /// What to change.
     pub fix: String,
     /// Orders findings of one severity, higher first. Danger is 1000 and up; waste stays below.
+    #[serde(skip)]
     pub weight: f64,
     pub detail: Detail,
+}
+
+/// An alias, since serde would want to borrow a `&str` from its input.
+type RuleId = &'static str;
+
+/// Only a command reads findings, from a server that may know more rules than it does, and it then ends.
+fn leaked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<RuleId, D::Error> {
+    Ok(String::deserialize(deserializer)?.leak())
 }
 
 /// What a finding shows when it is opened.
@@ -110,11 +120,17 @@ impl Detail {
         !self.snippets.is_empty() && self.snippets == other.snippets
     }
 
-    /// The message or a line of evidence, without the figures of the workloads that are to be hidden.
-    pub fn hiding(&self, text: &str, is_hidden: impl Fn(&WorkloadRef) -> bool) -> String {
-        self.statements.iter().fold(text.to_owned(), |text, statement| {
-            text.replace(&statement.to_string(), &statement.hiding(&is_hidden))
-        })
+    /// The other workloads that its sentences tell of.
+    pub(crate) fn others(&self) -> impl Iterator<Item = &WorkloadRef> {
+        self.statements.iter().flat_map(Statement::others)
+    }
+
+    /// Drops each line of evidence that tells of one of these workloads.
+    pub(crate) fn forget(&mut self, hidden: &[WorkloadRef]) {
+        let is_hidden = |statement: &mut Statement| statement.others().any(|other| hidden.contains(other));
+        let lines: Vec<String> =
+            self.statements.extract_if(.., is_hidden).map(|statement| statement.to_string()).collect();
+        self.evidence.retain(|line| !lines.contains(line));
     }
 }
 
@@ -136,6 +152,10 @@ pub struct Snippet {
 impl Finding {
     /// The least weight of a finding about danger.
     pub const DANGER: f64 = 1000.0;
+
+    pub(crate) fn key(&self, cluster_name: &str) -> String {
+        key(cluster_name, self.rule, &self.subject, self.container.as_deref())
+    }
 
     pub fn in_container(self, name: &str) -> Self {
         Self { container: Some(name.to_owned()), ..self }
@@ -209,6 +229,13 @@ impl Finding {
         (self.detail.steps, self.detail.snippets) = Default::default();
         self.with_steps(fix.steps)
     }
+}
+
+/// A finding's identity. Links, baselines and stored history depend on it, so it must never change.
+pub(crate) fn key(cluster_name: &str, rule: &str, subject: &WorkloadRef, container: Option<&str>) -> String {
+    let WorkloadRef { namespace, kind, name } = subject;
+    let parts = [cluster_name, rule, namespace, kind, name, container.unwrap_or_default()];
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(parts.join("\0").as_bytes()))
 }
 
 /// An ingest holds tens of thousands of findings at once, and formatted text has up to half its room spare.

@@ -7,7 +7,7 @@ use super::Snippet;
 use crate::model::{Quantity, is_default, text::yaml_scalar};
 
 /// Any object of the API.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ApiObject {
     /// Empty for the core group.
@@ -60,6 +60,14 @@ pub enum PathSegment {
     Index(usize),
 }
 
+/// Which request or limit a field holds.
+pub(crate) struct AmountField {
+    /// `None` for the pod as a whole, and for an operator's field.
+    pub container: Option<String>,
+    pub is_limit: bool,
+    pub resource: String,
+}
+
 impl FieldChange {
     pub fn set(path: &[&str], value: impl Into<Value>) -> Self {
         Self { path: String::new(), value: value.into() }.under(path)
@@ -96,7 +104,40 @@ impl FieldChange {
         })
     }
 
-    fn write_into(&self, document: &mut Value) {
+    /// Its path as people write it: `spec.containers[app].resources`.
+    pub(crate) fn field(&self) -> String {
+        let written = self.path().map(|segment| match segment {
+            PathSegment::Key(key) => format!(".{key}"),
+            PathSegment::Item(_, Value::String(name)) => format!("[{name}]"),
+            PathSegment::Item(_, number) => format!("[{number}]"),
+            PathSegment::Index(position) => format!("[{position}]"),
+        });
+        written.collect::<String>().trim_start_matches('.').to_owned()
+    }
+
+    /// Whether both are about one field, or one is about a field that holds the other's.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.path().zip(other.path()).all(|(a, b)| a == b)
+    }
+
+    /// The request or limit that it is about, if it is.
+    pub(crate) fn amount(&self) -> Option<AmountField> {
+        use PathSegment::{Item, Key};
+        let path: Vec<_> = self.path().collect();
+        let [before @ .., Key(block), Key(list), Key(resource)] = path.as_slice() else { return None };
+        let container = match before.last() {
+            Some(Item(_, name)) => name.as_str().map(str::to_owned),
+            _ => None,
+        };
+        (block == "resources").then(|| AmountField {
+            container,
+            is_limit: list == "limits",
+            resource: resource.clone(),
+        })
+    }
+
+    /// Adds it to a strategic merge patch.
+    pub(crate) fn write_into(&self, document: &mut Value) {
         let field = self.path().fold(document, |node, segment| match segment {
             PathSegment::Key(key) => {
                 if !node.is_object() {
@@ -162,7 +203,7 @@ impl Patch {
     }
 
     /// A strategic merge patch.
-    pub(super) fn strategic(&self) -> String {
+    pub(crate) fn strategic(&self) -> String {
         let mut document = document(&self.changes);
         // This list would be merged by `topologyKey`, which can neither rename nor tell two of one key apart.
         for root in POD_SPECS.into_iter().chain([&["spec"][..]]) {

@@ -49,7 +49,7 @@ impl Statement {
         self
     }
 
-    /// A figure of another workload.
+    /// A figure or a name of another workload. Keep it to the evidence, of which a reader gets only what they may see.
     pub fn amount_of(mut self, name: &'static str, amount: impl Into<Amount>, workload: &WorkloadRef) -> Self {
         self.facts.push(Fact { name: name.into(), amount: amount.into(), of: Some(Box::new(workload.clone())) });
         self
@@ -68,29 +68,24 @@ impl Statement {
         self.amount(name, Amount::Text(text.to_string()))
     }
 
-    pub(super) fn has_figures(&self) -> bool {
-        self.facts.iter().any(|fact| fact.of.is_some() || !matches!(fact.amount, Amount::Text(_)))
+    pub(super) fn others(&self) -> impl Iterator<Item = &WorkloadRef> {
+        self.facts.iter().filter_map(|fact| fact.of.as_deref())
     }
 
-    /// The sentence, without the figures of some workloads.
-    pub fn hiding(&self, is_hidden: impl Fn(&WorkloadRef) -> bool) -> String {
-        let mut parts = self.template.split('{');
-        let mut sentence = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            let named = |(name, rest)| Some((self.facts.iter().find(|fact| fact.name == name)?, rest));
-            sentence += &match part.split_once('}').and_then(named) {
-                Some((fact, rest)) if fact.of.as_deref().is_some_and(&is_hidden) => format!("(hidden){rest}"),
-                Some((fact, rest)) => format!("{}{rest}", fact.amount),
-                None => format!("{{{part}"),
-            };
-        }
-        sentence
+    pub(super) fn has_figures(&self) -> bool {
+        self.facts.iter().any(|fact| fact.of.is_some() || !matches!(fact.amount, Amount::Text(_)))
     }
 }
 
 impl fmt::Display for Statement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.hiding(|_| false))
+        let mut parts = self.template.split('{');
+        f.write_str(parts.next().unwrap_or_default())?;
+        let named = |(name, rest)| Some((self.facts.iter().find(|fact| fact.name == name)?, rest));
+        parts.try_for_each(|part| match part.split_once('}').and_then(named) {
+            Some((fact, rest)) => write!(f, "{}{rest}", fact.amount),
+            None => write!(f, "{{{part}"),
+        })
     }
 }
 

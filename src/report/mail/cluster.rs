@@ -51,6 +51,8 @@ pub struct ClusterWeek {
     /// These are as of the newest scan, since they are what is left to do.
     pub down: DownNow,
     pub open: Counts,
+    /// Acknowledged or snoozed, and so in no other count.
+    pub put_aside: i64,
     pub actions: Vec<Action>,
     pub reclaim: Reclaim,
     /// What a drain or a lost zone would do, in a sentence. A team's mail has none.
@@ -123,6 +125,7 @@ impl ClusterWeek {
             qos: reader.trend_at(week.since).await?.zip(end),
             down: DownNow::load(reader).await?,
             open: reader.finding_counts(None).await?,
+            put_aside: reader.put_aside_count().await?,
             actions: actions(reader).await?,
             reclaim: Reclaim::load(reader.db, &reader.scope, config.sizing.prices.as_ref()).await?,
             resilience: reader.resilience_line().await?,
@@ -164,12 +167,8 @@ impl DownNow {
 }
 
 impl Action {
-    /// A team's mail leaves out the figures of other workloads, which may be another team's.
-    async fn load(reader: &mut ClusterReader<'_>, mut finding: FindingRow) -> Result<Self> {
-        let (detail, workload) = (reader.finding_detail(&finding).await?, finding.subject());
-        if reader.scope.team.is_some() || !reader.sees_all_teams() {
-            finding.message = detail.hiding(&finding.message, |other| *other != workload);
-        }
+    async fn load(reader: &mut ClusterReader<'_>, finding: FindingRow) -> Result<Self> {
+        let detail = reader.finding_detail(&finding).await?;
         Ok(Self { finding, snippets: detail.snippets, steps: detail.steps, down: detail.down, wall: None })
     }
 }

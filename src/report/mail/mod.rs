@@ -4,6 +4,7 @@ mod attachment;
 mod cluster;
 mod parts;
 mod render;
+mod styles;
 mod view;
 mod weekly;
 mod wording;

@@ -21,6 +21,8 @@ pub struct View {
     pub actions: Vec<Action>,
     /// `3 critical, 12 warning, 4 info`; empty if none is open.
     pub open: String,
+    /// How many more are acknowledged or snoozed.
+    pub put_aside: i64,
     /// Whether the lack of findings can be believed.
     pub is_complete: bool,
     pub was_scanned: bool,

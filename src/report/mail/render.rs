@@ -1,12 +1,12 @@
 //! From the database to a mail's subject, text, HTML and attachment.
 
 use askama::Template;
-use css_inline::CSSInliner;
 
 use super::{
     attachment::FindingsFile,
     cluster::{LISTED, Week},
     parts::View,
+    styles,
     view::{Builder, Room},
     weekly::WeeklyMail,
     wording,
@@ -49,6 +49,7 @@ pub enum Error {
     Request(#[from] request::Error),
     #[error("cannot render the mail: {0}")]
     Template(#[from] askama::Error),
+    #[doc(hidden)]
     #[error("cannot inline the mail's styles: {0}")]
     Styles(String),
 }
@@ -132,11 +133,9 @@ impl<'a> Issue<'a> {
     fn write(self, mail: &WeeklyMail, attached: i64) -> Result<Content, Error> {
         let zone = &self.zone();
         let view = |room| Builder { mail, zone, site: self.site, attached, room }.build();
-        let inliner = CSSInliner::options().keep_at_rules(true).minify_css(true).build();
         let mut html = String::new();
         for room in ROOMS {
-            let plain = HtmlPart { view: &view(room) }.render()?;
-            html = inliner.inline(&plain).map_err(|error| Error::Styles(error.to_string()))?;
+            html = styles::inline(&HtmlPart { view: &view(room) }.render()?);
             if html.len() <= MAX_HTML_BYTES {
                 break;
             }

@@ -64,6 +64,7 @@ impl Builder<'_> {
             worst: self.worst(),
             actions: self.actions(),
             open: self.open(),
+            put_aside: self.mail.sum(|week| week.put_aside),
             is_complete: mail.is_complete() && mail.clusters.iter().all(|week| week.unseen.is_empty()),
             was_scanned: mail.was_scanned(),
             changes: self.changes(),

@@ -1,15 +1,15 @@
 //! Reads unscheduled pods, outlooks, and the newest scan as a whole.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     analysis::{ownership, sizing::Sizing},
-    model::{NodeHistory, Outlook, Snapshot, WorkloadRef},
+    model::{NodeHistory, Outlook, Severity, Snapshot, Time, WorkloadRef},
     report::{ClusterReader, rows::WorkloadRow},
     store::{
         Result,
         placement::{self, PendingCounts, PendingPod},
-        states,
+        resilience, states, triage,
     },
 };
 
@@ -22,6 +22,16 @@ pub struct Stored {
     pub past: NodeHistory,
     /// What is known of the usage of the workloads that were asked about.
     pub sizings: HashMap<WorkloadRef, Sizing>,
+    /// By key, the severity at which each finding was acknowledged or snoozed.
+    pub put_aside: HashMap<String, Severity>,
+    /// The workloads that the reader may be told of. `None` for all.
+    pub visible: Option<HashSet<WorkloadRef>>,
+}
+
+impl Stored {
+    pub(crate) fn may_show(&self, workload: &WorkloadRef) -> bool {
+        self.visible.as_ref().is_none_or(|visible| visible.contains(workload))
+    }
 }
 
 impl ClusterReader<'_> {
@@ -45,15 +55,24 @@ impl ClusterReader<'_> {
         placement::outlook(self.db, workload.id).await
     }
 
-    /// `None` before the first scan, and for a reader of some teams, since a scan holds the objects of all.
-    pub(crate) async fn newest_scan(&mut self, one_off_labels: &[Vec<String>]) -> Result<Option<Stored>> {
-        if !self.sees_all_teams() {
-            return Ok(None);
-        }
+    /// `None` before the first scan. It holds the objects of all teams, so whatever is told of it must mind `visible`.
+    pub(crate) async fn newest_scan(&mut self, one_off_labels: &[Vec<String>], now: Time) -> Result<Option<Stored>> {
         let Some(mut snapshot) = states::get(self.db, self.cluster.id).await? else { return Ok(None) };
         ownership::resolve(&mut snapshot, one_off_labels);
         let past = placement::node_history(self.db, self.cluster.id, snapshot.header.taken_at).await?;
-        Ok(Some(Stored { name: self.cluster.name.clone(), snapshot, past, sizings: HashMap::new() }))
+        let visible = match self.sees_all_teams() {
+            true => None,
+            false => Some(resilience::teams(self.db, &self.scope).await?.into_iter().map(|(id, _)| id).collect()),
+        };
+        let put_aside = triage::put_aside(self.db, self.cluster.id, now).await?;
+        Ok(Some(Stored {
+            name: self.cluster.name.clone(),
+            snapshot,
+            past,
+            sizings: HashMap::new(),
+            put_aside,
+            visible,
+        }))
     }
 
     /// Leaves out the workloads that the database does not know.

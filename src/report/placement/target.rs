@@ -2,7 +2,7 @@
 
 use crate::{
     analysis::cluster::{Cluster, Workload},
-    model::{Pod, kind, text},
+    model::{Pod, WorkloadRef, kind, text},
 };
 
 const SHORT_KINDS: [(&str, &str); 6] = [
@@ -35,6 +35,16 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// From `NAMESPACE/[KIND/]NAME`. A kind may be in any case, plural, or short as for kubectl.
     pub fn find(cluster: &'a Cluster<'a>, typed: &str) -> Result<Self, TargetError> {
+        Self::find_among(cluster, typed, |_| true)
+    }
+
+    /// The other workloads are neither found nor suggested.
+    pub(crate) fn find_among(
+        cluster: &'a Cluster<'a>,
+        typed: &str,
+        is_visible: impl Fn(&WorkloadRef) -> bool,
+    ) -> Result<Self, TargetError> {
+        let visible = cluster.workloads.iter().filter(|workload| is_visible(workload.id));
         let (namespace, typed_kind, name) = match typed.splitn(3, '/').collect::<Vec<_>>()[..] {
             [namespace, name] => (namespace, None, name),
             [namespace, kind, name] => (namespace, Some(kind), name),
@@ -46,7 +56,7 @@ impl<'a> Target<'a> {
                     || SHORT_KINDS.contains(&(typed, kind))
             })
         };
-        let workloads = cluster.workloads.iter().filter(|workload| workload.id.namespace == namespace);
+        let workloads = visible.clone().filter(|workload| workload.id.namespace == namespace);
         let named: Vec<_> =
             workloads.clone().filter(|workload| workload.id.name == name && is_kind(&workload.id.kind)).collect();
         let as_pod = |workload: &'a Workload<'a>| {
@@ -59,10 +69,8 @@ impl<'a> Target<'a> {
             [] => workloads.clone().find_map(as_pod).ok_or_else(|| {
                 let near = text::nearest(name, workloads.clone().map(|workload| workload.id.name.as_str()));
                 let has = |workload: &&Workload| Some(workload.id.name.as_str()) == near;
-                let near = workloads
-                    .clone()
-                    .find(has)
-                    .or_else(|| cluster.workloads.iter().find(|workload| workload.id.name == name));
+                let near =
+                    workloads.clone().find(has).or_else(|| visible.clone().find(|workload| workload.id.name == name));
                 TargetError::Unknown { typed: typed.to_owned(), near: near.map(|workload| workload.id.to_string()) }
             }),
             _ => Err(TargetError::Ambiguous(typed.to_owned(), text::list(named.iter().map(|workload| workload.id), 8))),

@@ -10,6 +10,7 @@ use crate::{
         Result,
         availability::{self, DownRow},
         findings::{self, Change, ChangeCounts, Counts, FindingRow, Period},
+        triage::{self, MarkRow},
         workloads::WorkloadRow,
     },
 };
@@ -28,8 +29,24 @@ impl ClusterReader<'_> {
         Ok(all)
     }
 
+    /// Without the evidence that tells of other teams' workloads.
     pub async fn finding_detail(&mut self, finding: &FindingRow) -> Result<Detail> {
-        finding.detail(self.db).await
+        let mut detail = finding.detail(self.db).await?;
+        if !self.sees_all_teams() {
+            let mut hidden = Vec::new();
+            for other in detail.others().cloned().collect::<Vec<_>>() {
+                if self.workload(&other).await?.is_none() {
+                    hidden.push(other);
+                }
+            }
+            detail.forget(&hidden);
+        }
+        Ok(detail)
+    }
+
+    /// Newest first, with those that have ended.
+    pub(crate) async fn finding_marks(&mut self, finding: &FindingRow) -> Result<Vec<MarkRow>> {
+        triage::of_finding(self.db, &finding.key).await
     }
 
     /// Newest first.

@@ -5,9 +5,10 @@ use crate::store::{
     listing::{Column, Kind, Listing},
     suppressions,
     timeline::workloads::with_release,
+    triage,
 };
 
-pub static LISTINGS: &[&Listing] = &[&OPEN, &DOWN, &CHANGES, &TEAMS, &SUPPRESSED, &IDLE];
+pub static LISTINGS: &[&Listing] = &[&OPEN, &DOWN, &CHANGES, &TEAMS, &TRIAGE, &SUPPRESSED, &IDLE];
 
 /// The columns of a listing of findings: its own first ones, those that all share, and its last ones.
 macro_rules! finding_columns {
@@ -84,6 +85,22 @@ pub static TEAMS: Listing = Listing {
     ],
     order: "critical DESC, warning DESC, team",
     empty: "There are no workloads here.",
+};
+
+pub static TRIAGE: Listing = Listing {
+    name: "triage",
+    row: "open finding that is acknowledged or snoozed, or has a note or a ticket",
+    source: |scope| with_release(triage::marked(scope)),
+    columns: finding_columns![Column::new("state", "State", Kind::Badge).facet();
+        Column::new("until", "Until", Kind::Time),
+        Column::new("reason", "Reason", Kind::Prose),
+        Column::data("note", Kind::Prose),
+        Column::data("ticket", Kind::Text),
+        Column::new("triaged_by", "By", Kind::Text),
+        Column::data("triaged_at", Kind::Time)
+    ],
+    order: findings::BY_URGENCY,
+    empty: "No open finding is acknowledged or snoozed, or has a note or a ticket.",
 };
 
 pub static SUPPRESSED: Listing = Listing {

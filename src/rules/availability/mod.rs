@@ -64,14 +64,7 @@ const CHECKS: &[Check] = &[
     quota_blocks_rollout::CHECK,
 ];
 
-pub const RULES: &[&Rule] = &{
-    let (mut rules, mut at) = ([CHECKS[0].rule; CHECKS.len()], 0);
-    while at < CHECKS.len() {
-        rules[at] = CHECKS[at].rule;
-        at += 1;
-    }
-    rules
-};
+pub const RULES: &[&Rule] = super::rules_of!(CHECKS, check => check.rule);
 
 /// `evaluation` must hold the findings of placement and stability.
 pub fn evaluate(cluster: &Cluster, evaluation: &mut Evaluation) {

@@ -59,14 +59,7 @@ const TABLE: &[Entry] = &[
     (&missing_priority_class::RULE, &[Always(missing_priority_class::check)]),
 ];
 
-pub const RULES: &[&Rule] = &{
-    let (mut rules, mut position) = ([TABLE[0].0; TABLE.len()], 0);
-    while position < TABLE.len() {
-        rules[position] = TABLE[position].0;
-        position += 1;
-    }
-    rules
-};
+pub const RULES: &[&Rule] = super::rules_of!(TABLE, entry => entry.0);
 
 /// The placement rules over one cluster.
 pub struct Placement<'a> {

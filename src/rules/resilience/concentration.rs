@@ -113,7 +113,7 @@ impl Concentration<'_, '_> {
                 .with_severity(Severity::Info)
                 .with_fix(Fix::advice(fix));
         }
-        if workload.live_pods().any(|pod| !pod.spec().volume_claims.is_empty()) {
+        if workload.live_pods().any(|pod| !pod.volume_claims().is_empty()) {
             let fix = format!(
                 "Give it a topology spread constraint over `{key}`. A replica whose volume is tied to its place moves only \
                 with a new volume, so replace those one at a time."

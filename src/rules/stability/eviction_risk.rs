@@ -9,7 +9,7 @@ use crate::{
         sizing::{Sizing, formula},
         stability::eviction::{Importance, Place, Queue, Standards, Standing},
     },
-    model::{Finding, Fix, Input, Quantity, Severity, Statement, WorkloadRef, text},
+    model::{Amount, Finding, Fix, Input, Quantity, Severity, Statement, WorkloadRef, text},
     rules::{Evaluation, Family, Rule},
 };
 
@@ -88,10 +88,10 @@ fn describe(workload: &Workload, sizing: Option<&Sizing>, importance: Importance
     };
     let message = Statement::new(match place.request.0 {
         0 => {
-            "It {why}, but `{pod}` uses {usage} of memory and requests none, so `{node}` would evict it before {outlasting}, such as `{example}`."
+            "It {why}, but `{pod}` uses {usage} of memory and requests none, so `{node}` would evict it before {outlasting}."
         }
         _ => {
-            "It {why}, but `{pod}` uses {usage} of memory over a request of {request}, so `{node}` would evict it before {outlasting}, such as `{example}`."
+            "It {why}, but `{pod}` uses {usage} of memory over a request of {request}, so `{node}` would evict it before {outlasting}."
         }
     });
     let message = message
@@ -100,8 +100,13 @@ fn describe(workload: &Workload, sizing: Option<&Sizing>, importance: Importance
         .amount("usage", usage)
         .amount("request", place.request)
         .text("node", worst.queue.name)
-        .count("outlasting", worst.outlasting, "less important pod")
-        .text("example", format!("{}/{}", worst.example.pod.namespace, worst.example.pod.name));
+        .count("outlasting", worst.outlasting, "less important pod");
+    let other = worst.example.pod;
+    let example = Statement::new("One of those is `{pod}`.").amount_of(
+        "pod",
+        Amount::Text(format!("{}/{}", other.namespace, other.name)),
+        &other.workload,
+    );
     let advice = |raises: &str| {
         format!("Raise the memory request of {raises}. A higher limit or priority does not put it behind them.")
     };
@@ -120,6 +125,7 @@ fn describe(workload: &Workload, sizing: Option<&Sizing>, importance: Importance
             .with_weight(
                 Finding::DANGER + all.len() as f64 + worst.queue.memory.used_percent().unwrap_or(0.0).min(200.0),
             )
+            .with_evidence_of(example)
             .with_evidence((all.len() > 1).then_some(replicas))
             .with_fix(fix),
     )

@@ -44,14 +44,7 @@ const TABLE: &[(&Rule, Check)] = &[
     (&unprotected_workload::RULE, |on, found| unprotected_workload::check(on.cluster, &on.standards, found)),
 ];
 
-pub const RULES: &[&Rule] = &{
-    let (mut rules, mut at) = ([TABLE[0].0; TABLE.len()], 0);
-    while at < TABLE.len() {
-        rules[at] = TABLE[at].0;
-        at += 1;
-    }
-    rules
-};
+pub const RULES: &[&Rule] = super::rules_of!(TABLE, entry => entry.0);
 
 /// Fixes take their amounts from `sizings`, so that two findings never advise different ones.
 pub fn evaluate(

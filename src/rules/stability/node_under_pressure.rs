@@ -8,7 +8,7 @@ use crate::{
         stability::eviction::{Queue, Settings},
     },
     model::{
-        Bytes, Finding, Input, Severity, Statement, WorkloadRef,
+        Amount, Bytes, Finding, Input, Pod, Severity, Statement, WorkloadRef,
         incident::{Cause, Recent},
         kind, text,
     },
@@ -82,28 +82,39 @@ fn judge(subject: &WorkloadRef, queue: &Queue, recent: &Recent, settings: &Setti
         fixes.push("Find the pod that leaks processes, and set the kubelet's `podPidsLimit`.".to_owned());
     }
     let causes = Cause::NODE_PRESSURE.into_iter().chain([Cause::NodeOom]).filter(|cause| evicted(*cause) > 0);
-    let next = queue.places.iter().filter(|place| place.rank.is_some());
-    let next = text::list(
-        next.take(NAMED_PODS).map(|place| format!("`{}/{}`", place.pod.namespace, place.pod.name)),
-        NAMED_PODS,
-    );
+    let next =
+        queue.places.iter().filter(|place| place.rank.is_some()).take(NAMED_PODS).zip(["first", "second", "third"]);
+    let next = next
+        .map(|(place, turn)| about("Under memory pressure, `{pod}` would go {turn}.", place.pod).text("turn", turn));
+    let over = over_request(queue).into_iter().take(NAMED_PODS).map(|(excess, pod)| {
+        about("`{pod}` exceeds its memory request by {excess}.", pod).amount_of("excess", excess, &pod.workload)
+    });
     let severity = if signs.len() > 1 { Severity::Critical } else { RULE.severity };
     let signs = signs.into_iter().zip(["The node", "It", "It"]).map(|(sign, it)| sign.text("it", it));
-    Some(
-        signs
-            .fold(RULE.finding(subject, "", fixes.join(" ")), Finding::stating)
-            .with_severity(severity)
-            .with_weight(1.5 * Finding::DANGER + evictions as f64 + memory.used_percent().unwrap_or(0.0).min(200.0))
-            .with_evidence(causes.map(|cause| format!("{}: {} in the last day.", cause.title(), evicted(cause))))
-            .with_evidence((!next.is_empty()).then(|| format!("Next to go under memory pressure: {next}."))),
-    )
+    let finding = signs
+        .fold(RULE.finding(subject, "", fixes.join(" ")), Finding::stating)
+        .with_severity(severity)
+        .with_weight(1.5 * Finding::DANGER + evictions as f64 + memory.used_percent().unwrap_or(0.0).min(200.0))
+        .with_evidence(causes.map(|cause| format!("{}: {} in the last day.", cause.title(), evicted(cause))));
+    Some(over.chain(next).fold(finding, Finding::with_evidence_of))
 }
 
-fn memory_fix(queue: &Queue) -> String {
+fn about(template: &'static str, pod: &Pod) -> Statement {
+    Statement::new(template).amount_of("pod", Amount::Text(format!("{}/{}", pod.namespace, pod.name)), &pod.workload)
+}
+
+/// The pods that use more than they request, the furthest over first.
+fn over_request<'q>(queue: &'q Queue) -> Vec<(Bytes, &'q Pod)> {
     let mut over: Vec<_> = queue.places.iter().filter_map(|place| Some((place.excess()?, place.pod))).collect();
     over.retain(|(excess, _)| *excess > Bytes(0));
     over.sort_by_key(|(excess, _)| Reverse(*excess));
-    let named = over.iter().map(|(excess, pod)| format!("`{}/{}` (by {excess})", pod.namespace, pod.name));
+    over
+}
+
+/// The pods may be any team's, so their figures are left to the evidence.
+fn memory_fix(queue: &Queue) -> String {
+    let over = over_request(queue);
+    let named = over.iter().map(|(_, pod)| format!("`{}/{}`", pod.namespace, pod.name));
     match (queue.memory.used, over.is_empty()) {
         (None, _) => "Raise the memory requests of the pods that use more than they request.".to_owned(),
         (_, true) => "No pod exceeds its memory request now: reserve more for the system, or add nodes.".to_owned(),

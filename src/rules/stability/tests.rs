@@ -181,7 +181,8 @@ fn a_node_is_under_pressure_when_it_keeps_evicting_or_is_nearly_full() {
     assert_eq!(using(899).past(Cause::EvictedMemory, 2, 1).past(Cause::EvictedStorageLimit, 9, 1).finding(rule), None);
     let full = using(900).finding(rule).unwrap();
     assert_eq!(full.message, "The node has 900Mi of its 1000Mi allocatable memory in use.");
-    assert!(full.fix.contains("`shop/web` (by 800Mi)"), "{}", full.fix);
+    assert!(full.fix.ends_with("theirs: `shop/web`."), "{}", full.fix);
+    assert_eq!(full.detail.evidence[0], "`shop/web` exceeds its memory request by 800Mi.");
     assert_eq!(using(900).past(Cause::EvictedMemory, 3, 1).finding(rule).unwrap().severity, Severity::Critical);
     assert!(using(1).past(Cause::EvictedDisk, 3, 1).finding(rule).unwrap().fix.starts_with("Find what fills its disk"));
 }
@@ -207,7 +208,8 @@ fn eviction_risk_needs_an_excess_and_a_lesser_pod_behind() {
         )
     };
     let finding = beside(10, 1000, 100).finding(rule).unwrap();
-    assert!(finding.message.ends_with("before 1 less important pod, such as `shop/batch`."), "{}", finding.message);
+    assert!(finding.message.ends_with("before 1 less important pod."), "{}", finding.message);
+    assert_eq!(finding.detail.evidence, ["One of those is `shop/batch`."]);
     assert!(finding.fix.starts_with("Raise the memory request of container `app` to 192Mi."), "{}", finding.fix);
     assert_eq!(beside(10, 1000, 64).finding(rule), None);
     assert_eq!(beside(65, 1000, 100).finding(rule), None);

@@ -80,7 +80,7 @@ impl Claims {
     }
 
     /// The claim's name is taken whole (`https://example.com/groups`), else as a path (`realm_access.roles`).
-    fn groups(&self, claim: &str) -> Vec<&str> {
+    pub fn groups(&self, claim: &str) -> Vec<&str> {
         match self.0.get(claim).unwrap_or_else(|| claim.split('.').fold(&self.0, |value, key| &value[key])) {
             Value::Array(groups) => groups.iter().filter_map(Value::as_str).collect(),
             group => group.as_str().into_iter().collect(),

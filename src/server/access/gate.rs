@@ -1,4 +1,4 @@
-//! The check of each request: a session, a token or the password.
+//! The check of each request: a token, a session, the password or a proxy's headers.
 
 use std::{net::SocketAddr, sync::Arc, time::Instant};
 
@@ -14,21 +14,26 @@ use http::{HeaderMap, HeaderValue, StatusCode, header};
 use url::Url;
 
 use super::{
-    host, oidc,
+    host,
+    identity::{self, Pass, Token, User},
+    oidc,
     page::{Offer, Page},
     password::{self, Attempt, Password},
+    proxy::Proxy,
     sessions::Sessions,
 };
 use crate::{
     clock,
-    config::access::{Mode, OidcSettings, Settings, SettingsError},
+    config::access::{Grant, Mode, OidcSettings, Settings, SettingsError, invalid},
     push::{
         self,
         http::{credential, is_loopback},
     },
-    secret::Secret,
+    report::Rights,
+    secret::{self, Secret},
     server::base_path::BasePath,
     store::{self, Store},
+    web::Triager,
 };
 
 pub(super) const LOGIN: &str = "/login";
@@ -63,11 +68,18 @@ pub struct Gate {
     pub(super) sessions: Sessions,
     read_token: Option<Secret>,
     metrics_token: Option<Secret>,
+    tokens: Vec<Token>,
+    grants: Vec<Grant>,
+    /// Goes into the form tokens of those who have no session.
+    form_key: String,
+    /// The data is made up, so anyone may triage it.
+    is_sample: bool,
 }
 
 pub(super) enum Login {
     Password(Password),
     Oidc(Box<oidc::Provider>),
+    Proxy(Proxy),
 }
 
 impl Site {
@@ -96,11 +108,23 @@ impl Gate {
             let OidcSettings { issuer, client_id, allowed_groups, allowed_domains, groups_claim, .. } = &settings.oidc;
             let (mode, password) =
                 (mode.or(settings.mode).map(|mode| mode.to_string()), password.as_ref().map(Secret::expose));
-            serde_json::json!([mode, password, issuer, client_id, allowed_groups, allowed_domains, groups_claim])
-                .to_string()
+            // A session keeps only the groups that were mapped when it began.
+            let mapped: Vec<_> = settings.rights.iter().flat_map(|grant| &grant.groups).collect();
+            serde_json::json!([
+                mode,
+                password,
+                issuer,
+                client_id,
+                allowed_groups,
+                allowed_domains,
+                groups_claim,
+                mapped
+            ])
+            .to_string()
         };
         // Whoever sets up a login expects it to apply, also without naming the mode.
         let implied = (!settings.oidc.issuer.is_empty()).then_some(Mode::Oidc);
+        let implied = implied.or((!settings.proxy.from.is_empty()).then_some(Mode::Proxy));
         let login = match mode.or(settings.mode).or(implied).or(password.as_ref().map(|_| Mode::Password)) {
             None if !site.is_loopback() => return Err(SettingsError::NoMode(site.listen)),
             None | Some(Mode::None) => None,
@@ -108,11 +132,21 @@ impl Gate {
             Some(Mode::Oidc) => {
                 let mut callback = site.public_url.clone().ok_or(SettingsError::Missing("public_url"))?;
                 callback.set_path(&site.base.join(CALLBACK));
-                Some(Login::Oidc(Box::new(oidc::Provider::new(settings.oidc.clone(), oidc_client_secret, callback)?)))
+                Some(Login::Oidc(Box::new(oidc::Provider::new(settings, oidc_client_secret, callback)?)))
             }
+            Some(Mode::Proxy) => Some(Login::Proxy(Proxy::new(&settings.proxy)?)),
         };
+        if !settings.rights.is_empty() && !matches!(login, Some(Login::Oidc(_) | Login::Proxy(_))) {
+            return Err(invalid("rights", "only the modes oidc and proxy know a user's groups"));
+        }
+        let tokens = Token::load_all(&settings.tokens, &read_token.iter().chain(&metrics_token).collect::<Vec<_>>())?;
         let sessions = Sessions::new(TimeDelta::hours(settings.session_hours.get().into()), &terms);
-        Ok(Self { site, login, sessions, read_token, metrics_token })
+        let (grants, form_key) = (settings.rights.clone(), secret::random());
+        Ok(Self { site, login, sessions, read_token, metrics_token, tokens, grants, form_key, is_sample: false })
+    }
+
+    pub(crate) fn for_sample(self) -> Self {
+        Self { is_sample: true, ..self }
     }
 
     pub(crate) async fn keep_sessions_in(&self, store: &Store) -> store::Result<()> {
@@ -127,24 +161,50 @@ impl Gate {
         match self.login {
             Some(Login::Password(_)) => Mode::Password,
             Some(Login::Oidc(_)) => Mode::Oidc,
+            Some(Login::Proxy(_)) => Mode::Proxy,
             None => Mode::None,
         }
     }
 
-    /// `None` if the request may read the report.
-    fn refusal(&self, request: &Request, peer: SocketAddr) -> Option<Response> {
-        let (login, headers, now) = (self.login.as_ref()?, request.headers(), Instant::now());
-        let has_session = cookies(headers, SESSION_COOKIE).any(|id| self.sessions.is_live(&id, clock::now()));
-        if has_session || bears(headers, self.read_token.as_ref()) {
-            return None;
+    fn admit(&self, request: &Request, peer: SocketAddr) -> Result<Pass, Box<Response>> {
+        let headers = request.headers();
+        if let Some(token) = self.tokens.iter().find(|token| bears(headers, Some(&token.secret))) {
+            let triager = token.may_triage.then(|| Triager::new(Some(token.name.clone()), token.secret.expose()));
+            return Ok(Pass { rights: token.rights.clone(), triager });
         }
-        if let (Login::Password(password), Some(offered)) = (login, basic_password(headers)) {
-            match password.attempt(&offered, peer.ip(), now) {
-                Attempt::Right => return None,
-                Attempt::TooMany => return Some(with_retry_after((StatusCode::TOO_MANY_REQUESTS, TOO_MANY))),
-                Attempt::Wrong => {}
+        if bears(headers, self.read_token.as_ref()) {
+            return Ok(Pass::READ_ALL);
+        }
+        let Some(login) = &self.login else {
+            let triager =
+                self.is_sample.then(|| Triager::new(Some("a visitor of the demo".to_owned()), &self.form_key));
+            return Ok(Pass { triager, ..Pass::READ_ALL });
+        };
+        let refused = |status: StatusCode, why: String| Box::new((status, why + "\n").into_response());
+        let pass = |user: User, key: &str| {
+            let rights = identity::rights_of(&user, &self.grants).map_err(|why| refused(StatusCode::FORBIDDEN, why))?;
+            Ok(Pass { rights, triager: Some(Triager::new(user.name, key)) })
+        };
+        let of_session = |id: String| Some((self.sessions.user(&id, clock::now())?, id));
+        match (login, cookies(headers, SESSION_COOKIE).find_map(of_session), basic_password(headers)) {
+            (Login::Proxy(proxy), ..) => pass(
+                proxy.user(headers, peer.ip()).map_err(|why| refused(StatusCode::UNAUTHORIZED, why))?,
+                &self.form_key,
+            ),
+            (_, Some((user, id)), _) => pass(user, &id),
+            (Login::Password(password), _, Some(offered)) => {
+                match password.attempt(&offered, peer.ip(), Instant::now()) {
+                    Attempt::Right => pass(User::default(), &self.form_key),
+                    Attempt::TooMany => Err(Box::new(with_retry_after((StatusCode::TOO_MANY_REQUESTS, TOO_MANY)))),
+                    Attempt::Wrong => Err(Box::new(self.ask_to_sign_in(login, request))),
+                }
             }
+            _ => Err(Box::new(self.ask_to_sign_in(login, request))),
         }
+    }
+
+    fn ask_to_sign_in(&self, login: &Login, request: &Request) -> Response {
+        let headers = request.headers();
         let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
         if accept.is_some_and(|accept| accept.contains("text/html")) {
             let here = request.uri().path_and_query().map_or("/", |here| here.as_str());
@@ -159,16 +219,16 @@ impl Gate {
                     problem: None,
                     offer: Offer::Continue { target: &target },
                 };
-                return Some(page.respond(StatusCode::UNAUTHORIZED));
+                return page.respond(StatusCode::UNAUTHORIZED);
             }
-            return Some(Redirect::to(&target).into_response());
+            return Redirect::to(&target).into_response();
         }
         let advice = match login {
             Login::Password(_) => "Sign in, or send the password by basic authentication, or the read token.\n",
-            Login::Oidc(_) => "Sign in, or send the read token as a bearer token.\n",
+            Login::Oidc(_) | Login::Proxy(_) => "Sign in, or send the read token as a bearer token.\n",
         };
         // Not Basic, which would make a browser open its own password box over the login page.
-        Some((StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response())
+        (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response()
     }
 }
 
@@ -191,11 +251,16 @@ pub async fn check_host(State(gate): State<Arc<Gate>>, request: Request, next: N
 pub async fn guard_report(
     State(gate): State<Arc<Gate>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    if let Some(refusal) = gate.refusal(&request, peer) {
-        return refusal;
+    let Pass { rights, triager } = match gate.admit(&request, peer) {
+        Ok(pass) => pass,
+        Err(refusal) => return *refusal,
+    };
+    request.extensions_mut().insert(rights);
+    if let Some(triager) = triager {
+        request.extensions_mut().insert(triager);
     }
     let is_asset = request.uri().path().starts_with("/assets/");
     let mut response = next.run(request).await;
@@ -215,7 +280,11 @@ pub async fn guard_metrics(
     if bears(request.headers(), gate.metrics_token.as_ref()) {
         return next.run(request).await;
     }
-    guard_report(State(gate), peer, request, next).await
+    match gate.admit(&request, peer.0) {
+        Ok(pass) if pass.rights == Rights::ALL => next.run(request).await,
+        Ok(_) => (StatusCode::FORBIDDEN, "The metrics tell of all teams. Send the metrics token.\n").into_response(),
+        Err(refusal) => *refusal,
+    }
 }
 
 fn bears(headers: &HeaderMap, token: Option<&Secret>) -> bool {
@@ -268,6 +337,9 @@ mod tests {
         for (settings, credentials, named) in [
             ("mode: password", Credentials::default(), "PODLEDGER_PASSWORD"),
             ("{}", password("short"), "at least 8 characters"),
+            ("mode: proxy", Credentials::default(), "access.proxy.from"),
+            ("rights: [{groups: [a], teams: [b]}]", password("long enough"), "only the modes oidc and proxy"),
+            ("tokens: [{name: a, token_env: NOT_SET_HERE, teams: [b]}]", Credentials::default(), "NOT_SET_HERE"),
             ("mode: oidc", Credentials::default(), "access.oidc.issuer"),
             ("oidc: {issuer: 'https://id.example.com'}", Credentials::default(), "access.oidc.client_id"),
             ("oidc: {issuer: 'https://id.example.com', client_id: a}", Credentials::default(), "allowed_groups"),

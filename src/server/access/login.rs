@@ -21,6 +21,7 @@ use serde::Deserialize;
 use super::{
     gate::{CALLBACK, Gate, LOGIN, Login, SESSION_COOKIE, TOO_MANY, cookies, with_retry_after},
     host,
+    identity::User,
     oidc::{self, Pending},
     page::{Offer, Page},
     password::Attempt,
@@ -60,7 +61,7 @@ struct ProviderAnswer {
     error_description: String,
 }
 
-async fn refuse_foreign_forms(request: Request, next: Next) -> Response {
+pub async fn refuse_foreign_forms(request: Request, next: Next) -> Response {
     let is_foreign = request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin");
     if is_foreign && !request.method().is_safe() {
         return (StatusCode::FORBIDDEN, "This form was sent from another site.\n").into_response();
@@ -71,7 +72,7 @@ async fn refuse_foreign_forms(request: Request, next: Next) -> Response {
 async fn begin(State(gate): State<Arc<Gate>>, headers: HeaderMap, Query(form): Query<LoginForm>) -> Response {
     let next = own_page(&form.next);
     match &gate.login {
-        None => gate.redirect(next).into_response(),
+        None | Some(Login::Proxy(_)) => gate.redirect(next).into_response(),
         Some(Login::Password(_)) => gate.page(StatusCode::OK, "Sign in", None, Offer::Password { next }),
         Some(Login::Oidc(provider)) => match provider.begin(next.to_owned(), form.account == "other").await {
             Ok((url, pending)) => {
@@ -94,7 +95,7 @@ async fn submit_password(
     let next = own_page(&form.next);
     let again = |status, problem| gate.page(status, "Sign in", Some(problem), Offer::Password { next });
     match password.attempt(&form.password, peer.ip(), Instant::now()) {
-        Attempt::Right => gate.sign_in(&headers, next).await,
+        Attempt::Right => gate.sign_in(&headers, User::default(), next).await,
         Attempt::Wrong => again(StatusCode::UNAUTHORIZED, "That password is wrong."),
         Attempt::TooMany => with_retry_after(again(StatusCode::TOO_MANY_REQUESTS, TOO_MANY)),
     }
@@ -118,8 +119,8 @@ async fn callback(State(gate): State<Arc<Gate>>, headers: HeaderMap, Query(answe
     };
     let response = match outcome {
         Ok(user) => {
-            tracing::info!(user = %printable(&user), "signed in");
-            gate.sign_in(&headers, &next).await
+            tracing::info!(user = %printable(user.name.as_deref().unwrap_or_default()), "signed in");
+            gate.sign_in(&headers, user, &next).await
         }
         Err(error) => gate.oidc_failure(&error),
     };
@@ -162,8 +163,8 @@ impl Gate {
         Redirect::to(&self.site.base.join(path))
     }
 
-    async fn sign_in(&self, headers: &HeaderMap, next: &str) -> Response {
-        let id = self.sessions.start(clock::now()).await;
+    async fn sign_in(&self, headers: &HeaderMap, user: User, next: &str) -> Response {
+        let id = self.sessions.start(user, clock::now()).await;
         let lifetime = self.sessions.lifetime.to_std().unwrap_or_default();
         ([self.cookie(headers, SESSION_COOKIE, &id, lifetime)], self.redirect(next)).into_response()
     }

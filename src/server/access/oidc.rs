@@ -1,41 +1,43 @@
 //! OpenID Connect: the authorization code flow with PKCE, and who is let in after it.
 
-use std::{pin::Pin, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use openidconnect::{
-    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
-    RedirectUrl, Scope, TokenResponse,
-    core::{CoreAuthPrompt, CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata},
-};
+use reqwest::Client;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 use url::Url;
 
-use super::claims::Claims;
+use super::{
+    claims::Claims,
+    discovery::{self, Expected, Metadata},
+    identity::{self, User},
+};
 use crate::{
-    config::access::{OidcSettings, SettingsError},
+    config::access::{Grant, OidcSettings, Settings, SettingsError},
     push::http,
-    secret::Secret,
+    secret::{self, Secret},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// Anyone can open the login, so that must not cost the provider a request each time.
 const DISCOVERY_LIFETIME: Duration = Duration::from_secs(300);
 
-type Client =
-    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
-
 pub struct Provider {
     settings: OidcSettings,
-    issuer: IssuerUrl,
+    grants: Vec<Grant>,
+    issuer: Url,
     client_secret: Option<Secret>,
     callback: Url,
-    http: Http,
+    http: Client,
     /// Filled by the first login, so that the server starts and takes pushes while the provider is down.
-    discovered: Mutex<Option<(Instant, Client)>>,
+    discovered: Mutex<Option<(Instant, Arc<Metadata>)>>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    id_token: String,
+    access_token: String,
 }
 
 /// What ties the provider's answer to the browser that asked. That browser keeps it in a cookie.
@@ -56,121 +58,111 @@ pub enum Error {
     NotAllowed(String),
 }
 
-fn failed<E: std::error::Error>(step: &'static str) -> impl FnOnce(E) -> Error {
-    move |error| Error::Provider { step, cause: http::causes(&error) }
+fn failed(step: &'static str) -> impl FnOnce(String) -> Error {
+    move |cause| Error::Provider { step, cause }
 }
 
 impl Provider {
-    pub fn new(settings: OidcSettings, client_secret: Option<Secret>, callback: Url) -> Result<Self, SettingsError> {
-        let issuer = settings.check()?;
-        let http = Http(http::client(settings.ca_file.as_deref(), TIMEOUT)?);
-        Ok(Self { settings, issuer, client_secret, callback, http, discovered: Mutex::default() })
+    pub fn new(access: &Settings, client_secret: Option<Secret>, callback: Url) -> Result<Self, SettingsError> {
+        let (settings, grants) = (access.oidc_admitting_mapped_groups(), access.rights.clone());
+        let (issuer, http) = (settings.check()?, http::client(settings.ca_file.as_deref(), TIMEOUT)?);
+        Ok(Self { settings, grants, issuer, client_secret, callback, http, discovered: Mutex::default() })
     }
 
     /// Where to send the browser, and what it must bring back.
     pub async fn begin(&self, next: String, choose_account: bool) -> Result<(Url, Pending), Error> {
-        let client = self.client(DISCOVERY_LIFETIME).await?;
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
-        let mut request = client
-            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
-            .add_scopes(scopes)
-            .set_pkce_challenge(challenge);
+        let mut url = self.metadata().await?.authorization_endpoint.clone();
+        let pending = Pending { state: secret::random(), nonce: secret::random(), verifier: secret::random(), next };
+        let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid");
+        let scopes = scopes.fold("openid".to_owned(), |all, scope| format!("{all} {scope}"));
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.settings.client_id),
+            ("redirect_uri", self.callback.as_str()),
+            ("scope", &scopes),
+            ("state", &pending.state),
+            ("nonce", &pending.nonce),
+            ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(secret::hash(&pending.verifier))),
+            ("code_challenge_method", "S256"),
+        ]);
         if choose_account {
             // Every provider must know `login`, but Google does not. It and Entra ID have a list of accounts.
-            let has_list =
-                matches!(self.issuer.url().host_str(), Some("accounts.google.com" | "login.microsoftonline.com"));
-            request = request.add_prompt(if has_list { CoreAuthPrompt::SelectAccount } else { CoreAuthPrompt::Login });
+            let has_list = matches!(self.issuer.host_str(), Some("accounts.google.com" | "login.microsoftonline.com"));
+            url.query_pairs_mut().append_pair("prompt", if has_list { "select_account" } else { "login" });
         }
-        let (url, state, nonce) = request.url();
-        let (state, nonce, verifier) = (state.into_secret(), nonce.secret().clone(), verifier.into_secret());
-        Ok((url, Pending { state, nonce, verifier, next }))
+        Ok((url, pending))
     }
 
-    /// Redeems the code, and returns the name of a user who may read the report.
-    pub async fn finish(&self, code: String, pending: Pending) -> Result<String, Error> {
-        let tokens = (self.client(DISCOVERY_LIFETIME).await?)
-            .exchange_code(AuthorizationCode::new(code))
-            .map_err(failed("finding the token endpoint"))?
-            .set_pkce_verifier(PkceCodeVerifier::new(pending.verifier))
-            .request_async(&self.http)
-            .await
-            .map_err(failed("redeeming the code"))?;
-        let missing = || Error::Provider { step: "redeeming the code", cause: "the answer has no ID token".into() };
-        let id_token = tokens.id_token().ok_or_else(missing)?;
-
+    /// Redeems the code, and returns a user who may read the report.
+    pub async fn finish(&self, code: String, pending: Pending) -> Result<User, Error> {
+        let metadata = self.metadata().await?;
+        let tokens = self.redeem(&metadata, &code, &pending).await.map_err(failed("redeeming the code"))?;
         // Fresh keys, as the provider may just have rotated them.
-        let client = self.client(Duration::ZERO).await?;
-        // Some providers name further audiences beside this client. The nonce ties the token to this sign-in.
-        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
-        let verified = id_token.claims(&verifier, &Nonce::new(pending.nonce));
-        let subject = verified.map_err(failed("verifying the ID token"))?.subject().as_str();
+        let keys = metadata.keys(&self.http).await.map_err(failed("discovery"))?;
+        let expected =
+            Expected { settings: &self.settings, secret: self.client_secret.as_ref(), nonce: &pending.nonce };
+        let mut claims =
+            metadata.verify(&tokens.id_token, &keys, &expected).map_err(failed("verifying the ID token"))?;
 
-        let mut verdict = payload(&id_token.to_string()).admit(&self.settings);
         // In the code flow, a provider may leave e-mail and groups to its userinfo endpoint.
-        if let (Err(_), Some(url)) = (&verdict, client.user_info_url()) {
-            match self.user_info(url, tokens.access_token().secret()).await {
-                Ok(info) if info.subject() == Some(subject) => {
-                    verdict = payload(&id_token.to_string()).completed_by(info).admit(&self.settings);
-                }
+        let lacks_groups = !self.grants.is_empty() && claims.groups(&self.settings.groups_claim).is_empty();
+        let is_incomplete = lacks_groups || claims.0["email"].is_null() || self.admit(&claims).is_err();
+        if let Some(url) = metadata.userinfo_endpoint.clone().filter(|_| is_incomplete) {
+            match discovery::answer::<Claims>(self.http.get(url).bearer_auth(&tokens.access_token)).await {
+                Ok(info) if info.subject() == claims.subject() => claims = claims.completed_by(info),
                 Ok(_) => tracing::warn!("the OpenID provider's userinfo is about another user"),
-                Err(error) => tracing::warn!(error = http::causes(&error), "cannot read the OpenID userinfo"),
+                Err(error) => tracing::warn!(error, "cannot read the OpenID userinfo"),
             }
         }
-        verdict.map_err(Error::NotAllowed)
+        self.admit(&claims).map_err(Error::NotAllowed)
     }
 
-    async fn user_info(&self, url: &str, access_token: &str) -> reqwest::Result<Claims> {
-        self.http.0.get(url).bearer_auth(access_token).send().await?.error_for_status()?.json().await
+    /// Keeps only the groups that give rights, as some users have hundreds.
+    fn admit(&self, claims: &Claims) -> Result<User, String> {
+        let mut groups = claims.groups(&self.settings.groups_claim);
+        groups.retain(|group| self.grants.iter().flat_map(|grant| &grant.groups).any(|mapped| mapped == group));
+        let user =
+            User { name: Some(claims.admit(&self.settings)?), groups: groups.into_iter().map(Into::into).collect() };
+        identity::rights_of(&user, &self.grants).map(|_| user)
     }
 
-    async fn client(&self, max_age: Duration) -> Result<Client, Error> {
-        if let Some((since, client)) = &*self.discovered.lock().await
-            && since.elapsed() < max_age
-        {
-            return Ok(client.clone());
+    async fn redeem(&self, metadata: &Metadata, code: &str, pending: &Pending) -> Result<Tokens, String> {
+        let mut request = self.http.post(metadata.token_endpoint.clone());
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", &pending.verifier),
+            ("redirect_uri", self.callback.as_str()),
+        ];
+        let methods = metadata.token_endpoint_auth_methods_supported.as_ref();
+        let takes_basic = methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
+        let (id, secret) = (self.settings.client_id.as_str(), self.client_secret.as_ref().map(Secret::expose));
+        match secret {
+            Some(secret) if takes_basic => {
+                // RFC 6749 has both encoded as in a form.
+                let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+                request = request.basic_auth(encoded(id), Some(encoded(secret)));
+            }
+            _ => form.extend([("client_id", id)].into_iter().chain(secret.map(|secret| ("client_secret", secret)))),
         }
-        let discovery = CoreProviderMetadata::discover_async(self.issuer.clone(), &self.http);
-        let metadata = discovery.await.map_err(failed("discovery"))?;
-        let methods = metadata.token_endpoint_auth_methods_supported();
-        let takes_basic = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let secret = self.client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose().to_owned()));
-        let client = Client::from_provider_metadata(metadata, ClientId::new(self.settings.client_id.clone()), secret)
-            .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
-            .set_redirect_uri(RedirectUrl::from_url(self.callback.clone()));
-        *self.discovered.lock().await = Some((Instant::now(), client.clone()));
-        Ok(client)
+        discovery::answer(request.form(&form)).await
+    }
+
+    async fn metadata(&self) -> Result<Arc<Metadata>, Error> {
+        if let Some((since, metadata)) = &*self.discovered.lock().await
+            && since.elapsed() < DISCOVERY_LIFETIME
+        {
+            return Ok(metadata.clone());
+        }
+        let metadata = Arc::new(Metadata::fetch(&self.http, &self.settings.issuer).await.map_err(failed("discovery"))?);
+        *self.discovered.lock().await = Some((Instant::now(), metadata.clone()));
+        Ok(metadata)
     }
 }
 
 /// Reads the provider's discovery document and keys, as a sign-in would.
 pub async fn probe(settings: &OidcSettings) -> Result<(), String> {
-    let issuer = settings.check().map_err(|error| http::causes(&error))?;
+    settings.check().map_err(|error| http::causes(&error))?;
     let client = http::client(settings.ca_file.as_deref(), TIMEOUT).map_err(|error| http::causes(&error))?;
-    CoreProviderMetadata::discover_async(issuer, &Http(client)).await.map(drop).map_err(|error| http::causes(&error))
-}
-
-/// All claims of a verified token. The library's own type drops those that it does not know, such as groups.
-fn payload(token: &str) -> Claims {
-    let json = token.split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
-    Claims(json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or(Value::Null))
-}
-
-/// Lets the library use our version of reqwest.
-struct Http(reqwest::Client);
-
-impl<'c> AsyncHttpClient<'c> for Http {
-    type Error = reqwest::Error;
-    type Future = Pin<Box<dyn Future<Output = reqwest::Result<HttpResponse>> + Send + 'c>>;
-
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let answer = self.0.execute(request.try_into()?).await?;
-            let mut response = HttpResponse::default();
-            *response.status_mut() = answer.status();
-            *response.headers_mut() = answer.headers().clone();
-            *response.body_mut() = answer.bytes().await?.into();
-            Ok(response)
-        })
-    }
+    Metadata::fetch(&client, &settings.issuer).await?.keys(&client).await.map(drop)
 }

@@ -35,7 +35,7 @@ pub struct FindingSource {
 pub async fn open_findings(db: &mut Db, cluster_id: i64, least: Severity) -> Result<Vec<FindingSource>> {
     let select = "SELECT key, rule, severity, team, namespace, kind, name, container, message, fix, opened_at, returns, \
           closed_as, suppressed FROM findings \
-        WHERE cluster_id = ? AND closed_at IS NULL AND suppressed IN (0, 1) AND severity >= ? \
+        WHERE cluster_id = ? AND closed_at IS NULL AND suppressed IN (0, 1, 2, 3) AND severity >= ? \
         ORDER BY severity DESC, weight DESC, key";
     Sql::new(select, values![cluster_id, least]).all(db).await
 }

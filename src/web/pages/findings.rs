@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::extract::Path;
 
+use super::triage;
 use crate::{
     model::{Snippet, text},
     report::{
@@ -20,6 +21,8 @@ struct ListBody {
     table: Html,
     suppressed: i64,
     suppressed_link: Html,
+    put_aside: i64,
+    put_aside_link: Html,
 }
 
 #[derive(Template)]
@@ -28,6 +31,7 @@ struct OneBody<'a> {
     finding: &'a FindingRow,
     links: &'a Links,
     card: Html,
+    triage: Html,
     periods: Vec<FindingPeriod>,
     ways_to_suppress: Html,
 }
@@ -41,8 +45,11 @@ struct SuppressedBody {
 
 pub async fn list(mut visit: Visit) -> Result<Page> {
     let suppressed = visit.reader().count(&findings::SUPPRESSED, &Selection::default()).await?;
+    let (put_aside, put_aside_link) = cards::put_aside(&mut visit).await?;
     let body = ListBody {
-        table: cards::table(None).load(&mut visit).await?,
+        put_aside,
+        put_aside_link,
+        table: cards::table(None).with_triage().load(&mut visit).await?,
         suppressed,
         suppressed_link: visit
             .links
@@ -73,6 +80,7 @@ pub async fn one(mut visit: Visit, Path(key): Path<String>) -> Result<Page> {
     let is_shown = finding.closed_at.is_none() && finding.suppression().is_none();
     let body = OneBody {
         card: cards::finding(&mut visit, &finding).await?,
+        triage: triage::section(&mut visit, &finding).await?,
         periods: visit.reader().finding_periods(&finding).await?,
         ways_to_suppress: if is_shown { cards::snippets(&ways_to_suppress(&finding))? } else { Html::default() },
         finding: &finding,

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{stability, timeline};
+use super::{stability, timeline, triage};
 use crate::{
     model::{Severity, text},
     report::{
@@ -57,7 +57,10 @@ struct Figures {
 /// Answers for a page when all clusters are asked for, so that no page can pass off the first cluster as all.
 pub(in crate::web) async fn divert(State(state): State<AppState>, request: Request, next: Next) -> Response {
     let is_of_all = Params::parse(request.uri().query()).get("cluster") == Some(ALL_CLUSTERS);
-    if !is_of_all || LOOKING_EVERYWHERE.iter().any(|start| request.uri().path().starts_with(start)) {
+    if !is_of_all
+        || !request.method().is_safe()
+        || LOOKING_EVERYWHERE.iter().any(|start| request.uri().path().starts_with(start))
+    {
         return next.run(request).await;
     }
     let (mut parts, body) = request.into_parts();
@@ -80,7 +83,8 @@ async fn page(mut visit: Visit) -> Result<Page> {
             vec![("Down now", Table::new(&findings::DOWN).page_size(10)), ("Needs attention first", open(None, 10))],
         ),
         "/down" => ("Down now", vec![("", Table::new(&findings::DOWN))]),
-        "/findings" => ("Open findings", vec![("", open(None, 25))]),
+        "/findings" => ("Open findings", vec![("", open(None, 25).with_triage())]),
+        "/triage" => ("Triage", vec![("", triage::table())]),
         "/teams" => ("Teams", vec![("", Table::new(&findings::TEAMS).page_size(50))]),
         "/suppressed" => ("Suppressed findings", vec![("", Table::new(&findings::SUPPRESSED))]),
         "/changes" => ("Changes", vec![("", Table::new(&findings::CHANGES))]),

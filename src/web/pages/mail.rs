@@ -73,6 +73,7 @@ async fn page(mut visit: Visit) -> Result<Page> {
     let plan = config.mail.as_ref().map(|mail| {
         let next = mail.schedule.next(visit.now, &mail.time_zone).map(|time| mail.time_zone.minute(time));
         let recipients = mail.recipients().filter(|(team, _)| *team == visit.scope.team.as_deref());
+        let recipients = recipients.filter(|(team, _)| team.is_some() || visit.rights.sees_all_teams());
         Plan {
             next: format!("{} ({})", next.as_deref().unwrap_or("never"), mail.time_zone.name()),
             recipients: text::list(recipients.map(|(_, mailbox)| &mailbox.address), 10),

@@ -18,6 +18,7 @@ pub mod sizing;
 pub mod stability;
 mod summary;
 mod timeline;
+pub(super) mod triage;
 mod workload;
 
 #[doc(hidden)]
@@ -31,6 +32,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::get("/findings", findings::list),
         Route::get("/findings/{key}", findings::one),
         Route::get("/down", findings::down),
+        Route::get("/triage", triage::page),
         Route::get("/suppressed", findings::suppressed),
         Route::get("/alerts", alerts::page),
         Route::get("/changes", changes::page),

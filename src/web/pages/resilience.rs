@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::extract::RawQuery;
-use tokio::sync::Semaphore;
 
 use crate::{
     model::{
@@ -12,7 +11,10 @@ use crate::{
         resilience::{Grid, Impact, Outcome, PlaceImpact, ZoneImpact},
         text,
     },
-    report::resilience::{Disruption, ForecastReport, Selection, SelectionError},
+    report::{
+        resilience::{Disruption, ForecastReport, Selection, SelectionError},
+        turn::Turn,
+    },
     web::{Error, Html, Link, Page, Params, Result, Route, Visit, cards, filters},
 };
 
@@ -25,8 +27,6 @@ const ACTIONS: [(&str, &str, Disruption); 3] = [
     ("outage", "Lose them", Disruption::Outage),
 ];
 
-/// A simulation holds a whole scan in memory, so one runs at a time.
-static SIMULATING: Semaphore = Semaphore::const_new(1);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn routes() -> Vec<Route> {
@@ -136,18 +136,14 @@ async fn simulate(visit: &mut Visit, selection: &Selection) -> Result<Answer> {
         known.ok_or_else(|| Error::BadRequest("action: choose drain, one-by-one or outage".to_owned()))?;
     let page_number = visit.params.get("result.page").map_or(Ok(1), str::parse::<usize>);
     let page_number = page_number.map_err(|_| Error::BadRequest("result.page: expected a number".to_owned()))?;
-    let Ok(Ok(turn)) = tokio::time::timeout(PATIENCE, SIMULATING.acquire()).await else {
-        return Err(Error::Busy);
-    };
+    let turn = Turn::wait(PATIENCE).await?;
     let one_off_labels = visit.state.config.all_one_off_labels();
     let scan = visit.reader().scan_to_simulate(&one_off_labels).await?.ok_or(Error::Empty)?;
     let chosen = selection.clone();
     // The turn ends with the work, even if the request is given up before.
     let work = tokio::task::spawn_blocking(move || {
         let report = scan.forecast(disruption, &chosen);
-        drop(scan);
-        mimalloc::collect(true);
-        drop(turn);
+        drop((scan, turn));
         report
     });
     let report = work.await.map_err(|error| Error::Internal(error.to_string()))?.map_err(|error| match error {

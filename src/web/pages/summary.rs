@@ -34,6 +34,8 @@ struct Summary {
     counts: Counts,
     changes: ChangeCounts,
     suppressed: i64,
+    put_aside: i64,
+    put_aside_link: Html,
     /// Set if it lies in the period: what it found is then not truly new.
     first_scan: Option<Time>,
     /// Empty if no workload is down.
@@ -86,7 +88,10 @@ pub async fn load(visit: &mut Visit) -> Result<Html> {
         .line("Sizing", Tone::Green, trend.of(|point| point.sizing_findings));
     let is_placement =
         |skipped: &NotEvaluated| rules::by_id(&skipped.rule).is_some_and(|rule| rule.family == Family::Placement);
+    let (put_aside, put_aside_link) = cards::put_aside(visit).await?;
     let summary = Summary {
+        put_aside,
+        put_aside_link,
         period: visit.period_words(),
         is_filtered: visit.is_filtered(),
         severity: scope.severity.unwrap_or(Severity::Info),

@@ -57,7 +57,7 @@ pub async fn page(mut visit: Visit, Path((namespace, kind, name)): Path<(String,
     (visit.scope.namespace, visit.scope.team, visit.scope.severity) = (Some(id.namespace.clone()), None, None);
     let all = visit.reader().findings_of(&workload).await?;
     let (open, closed): (Vec<_>, Vec<_>) = all.into_iter().partition(|finding| finding.closed_at.is_none());
-    let (suppressed, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|finding| finding.suppression().is_some());
+    let (suppressed, open): (Vec<_>, Vec<_>) = open.into_iter().partition(|finding| finding.is_put_aside());
     let revisions = visit.reader().revisions(&workload).await?;
     let (elsewhere, more_elsewhere) = namesakes(&mut visit, &id).await?;
     let body = Body {
@@ -99,7 +99,7 @@ async fn namesakes(visit: &mut Visit, id: &WorkloadRef) -> Result<(Vec<Namesake>
         let link = visit.links_into(cluster).workload(id).titled(&cluster.name);
         let mut reader = ClusterReader::new(&mut visit.db, &visit.rights, cluster, &visit.scope);
         let mut open = reader.findings_of(&row).await?;
-        open.retain(|finding| finding.closed_at.is_none() && finding.suppression().is_none());
+        open.retain(|finding| finding.closed_at.is_none() && !finding.is_put_aside());
         let count = |severity| open.iter().filter(|finding| finding.severity == severity).count() as i64;
         let containers = reader.revisions(&row).await?.pop().map(|latest| latest.containers).unwrap_or_default();
         // Its newest data may be later than this cluster's.

@@ -25,7 +25,7 @@ use crate::{control_plane::ControlPlane, support::*};
 const QUIET: Duration = Duration::from_millis(900);
 /// A node of this name does not exist, and so has no kubelet.
 pub const GONE_NODE: &str = "gone";
-const KINDS: &str = "nodes,namespaces,pods,deployments,replicasets,statefulsets,daemonsets,jobs,priorityclasses";
+pub const KINDS: &str = "nodes,namespaces,pods,deployments,replicasets,statefulsets,daemonsets,jobs,priorityclasses";
 
 pub struct Cluster {
     pub plane: ControlPlane,

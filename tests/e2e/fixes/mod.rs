@@ -2,6 +2,7 @@
 
 mod broken;
 mod cluster;
+mod repository;
 
 use std::ops::Range;
 

@@ -37,8 +37,12 @@ fn cluster() -> ControlPlane {
 
 /// Returns the notes.
 fn install(plane: &ControlPlane, namespace: &str, values: &Value) -> String {
+    install_chart(plane, &chart(), namespace, values)
+}
+
+fn install_chart(plane: &ControlPlane, chart: &std::path::Path, namespace: &str, values: &Value) -> String {
     let mut helm = isolated("helm");
-    helm.env("KUBECONFIG", plane.kubeconfig()).args(["upgrade", "--install", "podledger"]).arg(chart());
+    helm.env("KUBECONFIG", plane.kubeconfig()).args(["upgrade", "--install", "podledger"]).arg(chart);
     helm.args(["--namespace", namespace, "--values", "-"]).finish_with_input(values.to_string().as_bytes()).ok().stdout
 }
 
@@ -223,4 +227,55 @@ async fn the_plain_manifests_work_as_the_docs_say_and_every_option_is_admitted()
     }
     let extras = plane.get(&["ingress,networkpolicy,servicemonitor,prometheusrule", "-n", "ledger"]);
     assert_eq!(items(&extras["items"]).len(), 4);
+}
+
+#[tokio::test]
+async fn the_first_release_is_upgraded_with_its_database_and_its_scanners_go_on() {
+    let (plane, old) = (cluster(), data("releases/0.1.0"));
+    let kubelet = Kubelet::new(&plane);
+    let notes = install_chart(&plane, &old.join("chart.tar.gz"), "ledger", &json!({"otherClusters": ["edge"]}));
+    let [password, token] = ["{.data.password}", "{.data.push-token-"].map(|key| paste(&plane, line_with(&notes, key)));
+    let may_list_budgets =
+        || plane.kubectl(&["auth", "can-i", SCANNER, "list", "poddisruptionbudgets", "-A"]).finish().code == Some(0);
+    assert!(!may_list_budgets());
+    let unpacked = |name: &str| Command::new("gzip").arg("-dc").arg(old.join(name)).output().unwrap().stdout;
+    kubelet.put_on_claim("ledger", "podledger", "podledger.db", &unpacked("database.sqlite.gz"));
+
+    // As docs/upgrading.md has it, and with the chart that a release publishes.
+    let packaged = super::release::build(&["chart"]);
+    let version = env!("CARGO_PKG_VERSION");
+    let mut helm = isolated("helm");
+    helm.env("KUBECONFIG", plane.kubeconfig())
+        .args(["upgrade", "podledger"])
+        .arg(packaged.path().join(format!("podledger-{version}.tgz")));
+    helm.args(["--namespace", "ledger", "--reset-then-reuse-values"]).finish().ok();
+    let upgraded = |component: &str| {
+        wait_for("an upgraded pod", || {
+            let pods = plane.get(&["pods", "-n", "ledger", "-l", &format!("app.kubernetes.io/component={component}")]);
+            items(&pods["items"])
+                .iter()
+                .find(|pod| pod["spec"]["containers"][0]["image"] == format!("images.example.com/podledger:{version}"))
+                .cloned()
+        })
+    };
+    let server = kubelet.serve(&upgraded("server"));
+    let released: Value = serde_json::from_slice(&unpacked("reports.json.gz")).unwrap();
+    for (name, id) in [("findings", "key"), ("incidents", "id")] {
+        let address = format!("{name}?cluster=node&since=90d");
+        let ids = |report: &Value| {
+            items(&report["rows"]).iter().map(|row| row[id].to_string()).collect::<std::collections::BTreeSet<_>>()
+        };
+        let expected = ids(&released[format!("/api/v1/{address}")]);
+        assert!(!expected.is_empty() && ids(&report(&server, &password, &address).await) == expected, "{name}");
+    }
+
+    let push = fs::read(old.join("pushes/scan.jsonl.gz")).unwrap();
+    assert_eq!(
+        server.post("/push/v1/snapshots").bearer_auth(&token).body(push).reply().await.ok().json()["cluster"],
+        "edge"
+    );
+    assert_eq!(report(&server, &password, "qos?cluster=edge").await["coverage"]["complete"], false);
+    assert!(may_list_budgets());
+    kubelet.run(&upgraded("scanner")).finish().ok();
+    assert_eq!(report(&server, &password, "qos?cluster=default").await["coverage"]["complete"], true);
 }

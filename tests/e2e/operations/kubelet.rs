@@ -43,6 +43,13 @@ impl<'a> Kubelet<'a> {
         Some(String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).unwrap()).unwrap())
     }
 
+    /// Leaves a file on a claim's volume, as an earlier pod would have.
+    pub fn put_on_claim(&self, namespace: &str, claim: &str, name: &str, content: &[u8]) {
+        let file = self.volume(string(&self.plane.get(&["pvc", "-n", namespace, claim])["metadata"]["uid"])).join(name);
+        fs::write(&file, content).unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o666)).unwrap();
+    }
+
     pub fn serve(&self, pod: &Value) -> Served {
         Served::from_command(&mut self.run(pod), tempfile::tempdir().unwrap())
     }

@@ -5,12 +5,13 @@ mod install;
 mod kubelet;
 mod monitoring;
 mod openid;
+mod release;
 
 use std::{path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{node::node, support::*};
 
 fn chart() -> PathBuf {
     repository().join("deploy/helm/podledger")
@@ -22,16 +23,6 @@ fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
     command.env("HOME", env!("CARGO_TARGET_TMPDIR")).env("KUBECONFIG", "/nonexistent");
     command
-}
-
-/// Starts a Node.js program, and returns the first line that it prints.
-fn node(arguments: &[&str]) -> (Running, String) {
-    use std::io::BufRead;
-    let mut process = Command::new("node").args(arguments).stdout(std::process::Stdio::piped()).start();
-    let mut line = String::new();
-    std::io::BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-    assert!(!line.is_empty(), "node ended; tests/e2e/run installs what it needs");
-    (process, line.trim().to_owned())
 }
 
 /// The elements of a JSON array; none for `null`.
@@ -53,7 +44,8 @@ fn everything() -> Value {
         "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
         "prometheusRule": {"enabled": true},
         "access": {"mode": "oidc", "session_hours": 8,
-            "oidc": {"issuer": "https://id.example.com", "client_id": "ledger", "allowed_groups": ["ops"]}},
+            "oidc": {"issuer": "https://id.example.com", "client_id": "ledger", "allowed_groups": ["ops"]},
+            "rights": [{"groups": ["ops"], "teams": ["*"]}, {"groups": ["sellers"], "teams": ["shop"]}]},
         "mail": {"from": "Ledger <ledger@example.com>", "to": ["ops@example.com"], "teams": {"shop": ["shop@example.com"]},
             "time_zone": "Europe/Berlin", "smtp": {"host": "smtp.example.com", "port": 465, "security": "tls",
                 "username": "ledger@example.com", "ehlo_name": "ledger.example.com",

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::patch_in;
 
 #[test]
-fn a_stored_sentence_gives_its_figures_back_and_can_hide_those_of_another_workload() {
+fn a_stored_sentence_gives_its_figures_back_with_the_workload_that_each_is_of() {
     let (web, db) = (WorkloadRef::new("shop", "Deployment", "web"), WorkloadRef::new("pay", "StatefulSet", "db"));
     let statement = Statement::new("{name} was evicted {evictions}, as a neighbour used {use}.")
         .text("name", "{use}")
@@ -19,8 +19,7 @@ fn a_stored_sentence_gives_its_figures_back_and_can_hide_those_of_another_worklo
     assert_eq!(finding.message, "First. {use} was evicted 3 times, as a neighbour used 900Mi.");
     let stored: Detail = serde_json::from_str(&serde_json::to_string(&finding.detail).unwrap()).unwrap();
     assert_eq!(stored.amount("evictions"), Some(&Amount::Count(3, "time".into())));
-    let hidden = stored.hiding(&finding.message, |workload| *workload == db);
-    assert_eq!(hidden, "First. {use} was evicted 3 times, as a neighbour used (hidden).");
+    assert_eq!(stored.statements[0].facts[2].of.as_deref(), Some(&db));
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub async fn statements_run() -> BTreeSet<String> {
     let folder = tempfile::tempdir().unwrap();
     let served = Served::from_command(demo.envs(TRACING).current_dir(&folder), folder);
     visit_pages(&served).await;
+    let snooze = json!({"action": "snooze", "reason": "later", "until": "1d"});
+    served.post("/api/v1/findings/triage?cluster=*&rule=no-requests").json(&snooze).reply().await.ok();
 
     let mut log = String::new();
     let mut run = |arguments: &[&str]| {

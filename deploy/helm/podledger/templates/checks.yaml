@@ -20,6 +20,15 @@
 {{- if and (eq $values.access.mode "oidc") (not (and $values.access.oidc (include "podledger.publicUrl" .))) -}}
   {{- fail "access.mode=oidc needs access.oidc, and publicUrl or an Ingress" -}}
 {{- end -}}
+{{- if and $values.access.oidc (not (or $values.access.oidc.allowed_groups $values.access.oidc.allowed_domains $values.access.rights)) -}}
+  {{- fail "access.oidc needs allowed_groups or allowed_domains, or access.rights" -}}
+{{- end -}}
+{{- if and (eq $values.access.mode "proxy") (not $values.access.proxy) -}}
+  {{- fail "access.mode=proxy needs access.proxy.from" -}}
+{{- end -}}
+{{- if and $values.access.rights (not (has $values.access.mode (list "oidc" "proxy"))) -}}
+  {{- fail "access.rights needs the access.mode oidc or proxy" -}}
+{{- end -}}
 {{- if and $values.networkPolicy.enabled (or $values.ingress.enabled $values.serviceMonitor.enabled) (not $values.networkPolicy.from) -}}
   {{- fail "the NetworkPolicy would shut out the Ingress controller and Prometheus: list them in networkPolicy.from" -}}
 {{- end -}}
@@ -30,6 +39,11 @@
     {{- if not (has $variable $variables) -}}
       {{- fail (printf "alerts.routes[%d] needs the variable %s: set secretRefs.alerts.%s" $index $variable $variable) -}}
     {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- range $index, $token := $values.access.tokens -}}
+  {{- if not (has $token.token_env $variables) -}}
+    {{- fail (printf "access.tokens[%d] needs the variable %s: add it to server.extraEnv" $index $token.token_env) -}}
   {{- end -}}
 {{- end -}}
 {{- if and $values.restore (not $values.persistence.enabled) -}}

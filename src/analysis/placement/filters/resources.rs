@@ -1,7 +1,5 @@
 //! Each positive request, and the pod itself, must fit into what a node has left.
 
-use std::collections::HashMap;
-
 #[doc(hidden)]
 pub use crate::analysis::placement::node_resources::NodeResources as Ledger;
 pub use crate::analysis::placement::node_resources::PODS;
@@ -60,7 +58,7 @@ fn holders(trial: Trial) -> Holders {
 }
 
 /// What is left on the few nodes where this trial differs from the shared sums.
-fn corrected(trial: Trial, resource: &str) -> HashMap<usize, i64> {
+fn corrected(trial: Trial, resource: &str) -> Vec<(usize, i64)> {
     let (candidate, holders) = (trial.candidate, holders(trial));
     let is_summed = |pod: &Pod| holders.include(Holder::of(pod));
     let mut freed = if trial.assume.alone { workload_shares(trial, resource, is_summed) } else { Vec::new() };
@@ -76,7 +74,7 @@ fn corrected(trial: Trial, resource: &str) -> HashMap<usize, i64> {
             freed.extend(placed_shares(trial, resource));
         }
     }
-    if freed.is_empty() { HashMap::new() } else { apply(&trial.engine.free(holders, resource), freed) }
+    if freed.is_empty() { freed } else { apply(&trial.engine.free(holders, resource), freed) }
 }
 
 /// The nodes that would have room if they held only DaemonSets, static pods and the workload's own.
@@ -121,11 +119,12 @@ fn share(trial: Trial, pod: &Pod, resource: &str) -> Option<(usize, i64)> {
     (!has_left && !pod.is_finished()).then(|| (node, held(pod, resource)))
 }
 
-fn apply(free: &[i64], changes: Vec<(usize, i64)>) -> HashMap<usize, i64> {
-    let mut corrected = HashMap::new();
-    for (node, change) in changes {
-        let left = corrected.entry(node).or_insert(free[node]);
-        *left = left.saturating_add(change);
-    }
-    corrected
+/// Each changed node once, with what it has left.
+fn apply(free: &[i64], mut changes: Vec<(usize, i64)>) -> Vec<(usize, i64)> {
+    changes.sort_by_key(|(node, _)| *node);
+    let left = |of_node: &[(usize, i64)]| {
+        let node = of_node[0].0;
+        (node, of_node.iter().fold(free[node], |left, (_, change)| left.saturating_add(*change)))
+    };
+    changes.chunk_by(|a, b| a.0 == b.0).map(left).collect()
 }

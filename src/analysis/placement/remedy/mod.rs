@@ -140,6 +140,9 @@ pub(crate) fn play_raise<'a>(engine: &Engine<'a>, next: &Candidate<'a>, raised: 
         |replicas: &Replicas| replicas.has_template && replicas.is_played_whole(next) && !replicas.runs_to_completion();
     let Some(replicas) = Replicas::of(engine, next).filter(is_played) else { return Raise::Fits };
     let (overlay, assume) = (Overlay::new(engine), Assume { settled: true, ..Assume::NOW });
+    if replicas.fit_beside_the_old(&overlay, raised, assume) {
+        return Raise::Fits;
+    }
     if replicas.at_rest(&overlay, raised, assume).is_err() {
         return if replicas.at_rest(&overlay, next, assume).is_ok() { Raise::LacksRoom } else { Raise::Fits };
     }

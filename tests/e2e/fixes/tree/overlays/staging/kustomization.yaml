@@ -1,0 +1,2 @@
+namePrefix: staging-
+resources: [../../base]
