@@ -67,6 +67,38 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
+/// The pages that are about all clusters, and some that are about one of them.
+const PAGES: [&str; 16] = [
+    "/?cluster=*",
+    "/down?cluster=*",
+    "/findings?cluster=*",
+    "/findings?cluster=*&findings.page=3&findings.sort=name",
+    "/findings?cluster=*&team=team-001",
+    "/placement?cluster=*",
+    "/teams?cluster=*",
+    "/timeline?cluster=*",
+    "/incidents?cluster=*",
+    "/changes?cluster=*",
+    "/sizing?cluster=*",
+    "/search?q=service-0001",
+    "/",
+    "/findings",
+    "/sizing",
+    "/workloads/team-000/Deployment/service-00001",
+];
+
+pub async fn pages(bench: &mut Bench) -> Result<()> {
+    let clusters = bench.scaled(200);
+    let snapshot = dump::read(&[dump_of(bench, PODS)?], &dump::Options::default())?;
+    let server = Server::for_clusters(&bench.database("fleet-pages"), clusters).await?;
+    let body = encoded(&snapshot, snapshot.header.taken_at)?;
+    try_join_all((0..clusters).map(|cluster| server.push_as(cluster, body.clone()))).await?;
+    let pages = PAGES.map(|address| (address.to_owned(), vec![address.to_owned()]));
+    let slowest = server.slowest_of(pages.into(), &body).await?;
+    bench.judge(&format!("{clusters} clusters: p95 of the slowest page, during ingests"), slowest, "ms", 100.0);
+    Ok(())
+}
+
 /// Sends a watch batch every second, and keeps the seconds that the slowest took.
 async fn watch(server: &Server, scan: &Snapshot, slowest: &mut f64) -> Result<()> {
     let mut batch = Snapshot { header: scan.header.clone(), pods: scan.pods[..20].to_vec(), ..Snapshot::default() };

@@ -36,6 +36,7 @@ enum Part {
     Incidents,
     Export,
     Fleet,
+    FleetPages,
     Resilience,
 }
 
@@ -112,6 +113,7 @@ async fn main() -> Result<ExitCode> {
             Part::Incidents => storms::many_incidents(bench).await?,
             Part::Export => storms::gated_export(bench).await?,
             Part::Fleet => fleet::run(bench).await?,
+            Part::FleetPages => fleet::pages(bench).await?,
             Part::Resilience => resilience::run(bench).await?,
         }
     }

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: scanner
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: podledger/templates/config.yaml
 apiVersion: v1
@@ -22,7 +22,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: server
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   config.yaml: |
     access:
@@ -38,7 +38,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: server
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -53,7 +53,7 @@ metadata:
     app.kubernetes.io/component: scanner
     app.kubernetes.io/instance: podledger
     app.kubernetes.io/name: podledger
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: podledger:podledger
 rules:
   - apiGroups:
@@ -159,7 +159,7 @@ metadata:
     app.kubernetes.io/component: scanner
     app.kubernetes.io/instance: podledger
     app.kubernetes.io/name: podledger
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: podledger:podledger
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -180,7 +180,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: server
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -200,7 +200,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: server
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # SQLite needs all its users on one host.
   replicas: 1
@@ -232,7 +232,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: server
-          image: "podledger:0.1.0"
+          image: "podledger:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -321,7 +321,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: watcher
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   selector:
@@ -349,7 +349,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: watcher
-          image: "podledger:0.1.0"
+          image: "podledger:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -388,13 +388,13 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: podledger-first-scan-4b546f50
+  name: podledger-first-scan-be181982
   namespace: "podledger"
   labels:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: scanner
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # Long enough for the server's volume to be provisioned.
   activeDeadlineSeconds: 888
@@ -422,7 +422,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: scanner
-          image: "podledger:0.1.0"
+          image: "podledger:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -467,7 +467,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: scanner
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   schedule: "*/5 * * * *"
   concurrencyPolicy: Forbid
@@ -501,7 +501,7 @@ spec:
               type: RuntimeDefault
           containers:
             - name: scanner
-              image: "podledger:0.1.0"
+              image: "podledger:0.2.0"
               imagePullPolicy: IfNotPresent
               terminationMessagePolicy: FallbackToLogsOnError
               securityContext:

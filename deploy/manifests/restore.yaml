@@ -11,7 +11,7 @@ metadata:
     app.kubernetes.io/name: podledger
     app.kubernetes.io/instance: "podledger"
     app.kubernetes.io/component: restore
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   restartPolicy: Never
   automountServiceAccountToken: false
@@ -26,7 +26,7 @@ spec:
       type: RuntimeDefault
   containers:
     - name: restore
-      image: "podledger:0.1.0"
+      image: "podledger:0.2.0"
       imagePullPolicy: IfNotPresent
       terminationMessagePolicy: FallbackToLogsOnError
       securityContext:

@@ -15,10 +15,12 @@ pub(crate) struct Compaction {
 impl Compaction {
     /// `None` if there is nothing to gain, or if some selector tells such pods apart.
     pub fn of(snapshot: &Snapshot) -> Option<Self> {
-        let sets = snapshot.controllers.iter().filter(|set| set.id.kind == kind::STATEFUL_SET && set.template.is_some());
+        let sets =
+            snapshot.controllers.iter().filter(|set| set.id.kind == kind::STATEFUL_SET && set.template.is_some());
         let compaction = Self { stateful_sets: sets.map(|set| set.id.clone()).collect() };
         let reads_identity = |selector: &LabelSelector| {
-            let mut keys = selector.labels.keys().chain(selector.expressions.iter().map(|requirement| &requirement.key));
+            let mut keys =
+                selector.labels.keys().chain(selector.expressions.iter().map(|requirement| &requirement.key));
             keys.any(|key| IDENTITY_LABELS.contains(&key.as_str()))
         };
         let of_controllers = snapshot.controllers.iter().filter_map(|controller| controller.template.as_ref());

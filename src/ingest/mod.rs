@@ -74,7 +74,8 @@ pub async fn ingest_with_changes(
         ownership::resolve(&mut snapshot, &config.all_one_off_labels());
         let encoded = compact(&mut snapshot)?;
         release_memory();
-        let outcome = runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot), encoded.as_ref()));
+        let outcome =
+            runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot), encoded.as_ref()));
         drop(snapshot);
         release_memory();
         outcome

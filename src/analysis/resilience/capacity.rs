@@ -142,7 +142,8 @@ impl Capacity {
             }
             // `ceil` is a call into the C library on plain x86-64.
             let whole = pods as i64 as f64;
-            if pods_needed.add(if whole < pods { whole + 1.0 } else { whole }, closed) > all_pods || shares_needed.add(shares, closed) > all_shares + 1e-6
+            if pods_needed.add(if whole < pods { whole + 1.0 } else { whole }, closed) > all_pods
+                || shares_needed.add(shares, closed) > all_shares + 1e-6
             {
                 return true;
             }

@@ -131,6 +131,10 @@ impl Cause {
     fn add_why_pending(&mut self, play: &Play, position: usize) {
         let (scenario, member) = (play.room.scenario, &play.members[position]);
         let (nodes, candidate) = (&play.overlay.engine.nodes, &member.profile.candidate);
+        if let Some(node) = &member.profile.pinned_to {
+            let sentence = format!("Its template has `nodeName: {node}`, so it can run on no other node.");
+            return self.add(Obstacle::Rules(position, vec![Constraint::NodeName(node.clone())]), sentence);
+        }
         let trial = play.overlay.trial(candidate, Assume::NOW);
         let mut verdict = trial.judge();
         let out = if scenario.is_rolling() { nodes.none().with(play.node_out()) } else { scenario.nodes.clone() };

@@ -22,6 +22,8 @@ const SCORING_PROFILES: [&str; 1] = ["gke.io/optimize-utilization-scheduler"];
 
 pub(super) struct Profile<'a> {
     pub candidate: Candidate<'a>,
+    /// The `nodeName` of its template, which skips the scheduler, and with it the cordon.
+    pub pinned_to: Option<String>,
     /// The nodes that its selectors, tolerations, volumes and size allow, cordoned or not.
     /// Equal sets share one allocation.
     pub allowed: Rc<NodeSet>,
@@ -60,8 +62,10 @@ pub(super) struct Profiles<'a> {
 impl<'a> Profiles<'a> {
     pub fn of(&self, engine: &Engine<'a>, capacity: &Capacity, workload: usize, pod: &'a Pod) -> Rc<Profile<'a>> {
         let mut known = self.known.borrow_mut();
-        let address = if pod.own_claims.is_empty() { Arc::as_ptr(&pod.template).cast() } else { std::ptr::from_ref(pod).cast() };
-        let make = || Rc::new(self.make(engine, capacity, workload, replacement(pod)));
+        let address =
+            if pod.own_claims.is_empty() { Arc::as_ptr(&pod.template).cast() } else { std::ptr::from_ref(pod).cast() };
+        let pinned_to = &engine.cluster.workloads[workload].next_pod.spec.node_name;
+        let make = || Rc::new(self.make(engine, capacity, pinned_to.clone(), replacement(pod)));
         Rc::clone(known.entry((workload, address)).or_insert_with(make))
     }
 
@@ -69,13 +73,11 @@ impl<'a> Profiles<'a> {
         &self,
         engine: &Engine<'a>,
         capacity: &Capacity,
-        workload: usize,
+        pinned_to: Option<String>,
         candidate: Candidate<'a>,
     ) -> Profile<'a> {
         let trial = engine.trial(&candidate, Assume { room: true, ..Assume::NOW });
-        // A template that names a node skips the scheduler, and with it the cordon.
-        let pinned_to = engine.cluster.workloads[workload].next_pod.spec.node_name.as_ref();
-        let allowed = match pinned_to {
+        let allowed = match &pinned_to {
             Some(node) => engine.nodes.named(node),
             None => {
                 let verdict = trial.judge_by_nodes();
@@ -88,6 +90,7 @@ impl<'a> Profiles<'a> {
         let (rules, peers) =
             if pinned_to.is_some() { (PodRules::None, Vec::new()) } else { pod_rules(engine, &candidate) };
         Profile {
+            pinned_to,
             allowed: self.share(allowed),
             ignores_cordons,
             request: capacity.request(&resources::wanted(candidate.spec())),

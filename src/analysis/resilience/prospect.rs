@@ -101,13 +101,16 @@ impl<'a> Play<'_, 'a> {
         }
         let mut known = self.settled_room.borrow_mut();
         let applies = |known: &&SettledRoom| {
-            known.asked == asked && if known.is_kept { known.nodes.is_subset(nodes) } else { nodes.is_subset(&known.nodes) }
+            known.asked == asked
+                && if known.is_kept { known.nodes.is_subset(nodes) } else { nodes.is_subset(&known.nodes) }
         };
         if let Some(known) = known.iter().find(applies) {
             return Some(known.is_kept);
         }
         let (free, rivals) = (room.free(least_priority), self.outsiders(profile, least_priority));
-        let keeps = |closed| room.simulator.capacity.keeps_room(&profile.request, nodes.iter(), (&free, &Taken::new()), &rivals, closed);
+        let keeps = |closed| {
+            room.simulator.capacity.keeps_room(&profile.request, nodes.iter(), (&free, &Taken::new()), &rivals, closed)
+        };
         let is_kept = keeps(self.members.len());
         if !is_kept && keeps(0) {
             return None;

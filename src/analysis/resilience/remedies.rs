@@ -233,6 +233,9 @@ impl<'r, 's, 'a> Remedies<'r, 's, 'a> {
                     spec.affinity.anti_preferred.extend(terms.map(|term| Preferred { weight: 100, term }));
                 })]
             }
+            Constraint::NodeName(_) => {
+                vec![edit("Remove `nodeName` from its template.".to_owned(), &|spec| spec.node_name = None)]
+            }
             // Other labels stand for something that the pod needs, such as a GPU.
             Constraint::Selector { key, .. } if key == HOSTNAME || key.ends_with("/zone") => {
                 vec![edit(format!("Remove `{key}` from its nodeSelector."), &|spec| spec.node_selector.remove(key))]
@@ -278,8 +281,10 @@ impl<'r, 's, 'a> Remedies<'r, 's, 'a> {
         {
             let remake = || {
                 let mut candidate = before.profile.candidate.clone();
+                candidate.spec_mut().node_name.clone_from(&before.profile.pinned_to);
                 change(candidate.spec_mut());
-                Rc::new(simulator.profiles.make(simulator.engine, &simulator.capacity, edited, candidate))
+                let pinned_to = candidate.spec_mut().node_name.take();
+                Rc::new(simulator.profiles.make(simulator.engine, &simulator.capacity, pinned_to, candidate))
             };
             member.profile = Rc::clone(profiles.entry(Rc::as_ptr(&before.profile)).or_insert_with(remake));
         }

@@ -30,7 +30,7 @@ impl<'a> Surges<'a> {
                 None => Rc::new(simulator.profiles.make(
                     simulator.engine,
                     &simulator.capacity,
-                    position,
+                    workload.next_pod.spec.node_name.clone(),
                     Candidate::next_of(workload),
                 )),
             };

@@ -9,6 +9,7 @@ pub(crate) mod queue_search;
 pub mod queues;
 pub(crate) mod recent;
 pub(super) mod series;
+mod sorted;
 pub(crate) mod sums;
 pub mod totals;
 

@@ -17,7 +17,7 @@ use crate::{
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 /// The columns of a listing of incidents by which the sums can be filtered too.
-const SUMMED_FACETS: [&str; 7] = ["cause", "kind", "name", "pod", "container", "node", "nature"];
+pub(super) const SUMMED_FACETS: [&str; 7] = ["cause", "kind", "name", "pod", "container", "node", "nature"];
 
 /// Which of a scope's incidents are meant.
 #[derive(Clone, Copy, Debug, Default)]
@@ -142,29 +142,36 @@ pub(crate) async fn locate(
     if !selection.facets.iter().all(|(column, _)| SUMMED_FACETS.contains(column)) {
         return Ok(None);
     }
-    let needs_pods = !selection.search.trim().is_empty()
-        || selection.facets.iter().any(|(column, _)| ["pod", "container"].contains(column));
-    let select = "SELECT coalesce(sum(incidents), 0) AS total, min(start) AS first, max(time) AS last, \
+    let scope = &widened(db, scope).await?;
+    let unsorted = Selection { sort: None, ..selection.clone() };
+    Sql::new("SELECT", values![]).join(located_in(listing, scope, &unsorted)).one(db).await.map(Some)
+}
+
+/// The columns of [`Located`], from the sums that the selection matches.
+pub(super) fn located_in(listing: &Listing, scope: &Scope, selection: &Selection) -> Sql {
+    let mut asked = selection.facets.iter().map(|(column, _)| *column).chain(selection.sort.map(|sort| sort.column));
+    let needs_pods = !selection.search.trim().is_empty() || asked.any(|column| ["pod", "container"].contains(&column));
+    let select = "coalesce(sum(incidents), 0) AS total, min(start) AS first, max(time) AS last, \
           json_group_array(DISTINCT workload_id) AS workloads \
         FROM (SELECT *, iif(cause = 'evicted-api', 'routine', 'unplanned') AS nature, \
           (SELECT namespace FROM workloads WHERE id = workload_id AND namespace != '') AS namespace, \
           (SELECT kind FROM workloads WHERE id = workload_id AND namespace != '') AS kind, \
           (SELECT name FROM workloads WHERE id = workload_id AND namespace != '') AS name, \
           (SELECT team FROM workloads WHERE id = workload_id AND namespace != '') AS team FROM (";
-    let scope = &widened(db, scope).await?;
     let rows = if needs_pods { named_cells(scope) } else { cells(scope, IncidentsOf::All, None) };
-    Sql::new(select, values![])
-        .join(rows)
-        .then(")) WHERE true")
-        .join(matching(listing, selection))
-        .one(db)
-        .await
-        .map(Some)
+    Sql::new(select, values![]).join(rows).then(")) WHERE true").join(matching(listing, selection))
 }
 
 impl Located {
-    /// The selected rows. It looks only where they are, and stops at the last one.
-    pub async fn rows(&self, db: &mut Db, listing: &Listing, scope: &Scope, selection: &Selection) -> Result<Vec<Row>> {
+    /// The selected rows that meet a further condition. It looks only where they are, and stops at the last one.
+    pub(super) async fn rows_where(
+        &self,
+        db: &mut Db,
+        listing: &Listing,
+        scope: &Scope,
+        selection: &Selection,
+        condition: Sql,
+    ) -> Result<Vec<Row>> {
         let left = (self.total as usize).saturating_sub(selection.offset);
         let Some((first, last)) = self.first.zip(self.last).filter(|_| left > 0) else { return Ok(Vec::new()) };
         // The workloads that were found stand in for the scope's teams and filters.
@@ -175,7 +182,11 @@ impl Located {
             // The plus keeps SQLite on the index by time, which is in the listing's order already.
             _ => Sql::new("+workload_id IN (SELECT value FROM json_each(?))", values![Value::json(&self.workloads)]),
         };
-        let source = Sql::new("SELECT * FROM (", values![]).join((listing.source)(&during)).then(") WHERE").join(among);
+        let source = Sql::new("SELECT * FROM (", values![])
+            .join((listing.source)(&during))
+            .then(") WHERE")
+            .join(among)
+            .join(condition);
         let selection =
             Selection { limit: Some(selection.limit.map_or(left, |limit| limit.min(left))), ..selection.clone() };
         Query { listing, source, selection: &selection }.rows(db).await

@@ -39,6 +39,15 @@ fn a_terminating_pod_keeps_its_replacement_out_of_its_zone() {
 }
 
 #[test]
+fn a_template_that_names_its_node_is_told_to_drop_that() {
+    let scanned = Running::on("a1 b1").deployment("agent", "a1", "nodeName: a1").scanned();
+    let phrases = ["has `nodeName: a1`", "Remove `nodeName`", "Checked: it then moves"];
+    let answer = scanned.simulate("outage a1");
+    answer.says("agent", "stranded", &phrases);
+    assert!(answer.row("agent")["commands"].to_string().contains("nodeName"), "{:#}", answer.row("agent"));
+}
+
+#[test]
 fn the_capacity_that_is_short_is_told() {
     let answer = Running::on("a1 b1").deployment("web", "a1 a1 a1 b1 b1 b1", &cpu("1")).scanned().simulate("outage a1");
     assert_eq!(answer.json["shortage"], json!({"pods": 2, "cpu_millicores": 2000, "memory_bytes": 0}));

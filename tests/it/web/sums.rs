@@ -70,6 +70,26 @@ async fn pages_agree_with_the_rows_for_any_period_and_search() {
 }
 
 #[tokio::test]
+async fn sorted_pages_hold_the_rows_that_a_plain_sort_gives() {
+    let ledger = storm(400).await;
+    let vary = "UPDATE incidents SET count = 1 + rowid % 3, memory_limit_bytes = nullif(rowid % 13, 0) << 20";
+    change(&ledger, vary, Vec::new()).await;
+    let columns = ["cause", "count", "namespace", "name", "pod", "container", "node", "memory_limit_bytes"];
+    for sort in columns.iter().flat_map(|column| [column.to_string(), format!("-{column}")]) {
+        for scope in [format!("since={}", time(END - 500_000)), format!("since={}&team=shop", time(END - 300_123))] {
+            let rows = ledger.rows(&format!("incidents?{scope}&nature=unplanned&sort={sort}")).await;
+            for number in [1, 4, rows.len().div_ceil(25)] {
+                let address = format!("/incidents?{scope}&incidents.sort={sort}&incidents.page={number}");
+                let shown = ledger.site().get(&address).await.ok().attributes("#table-incidents td.time a", "href");
+                let ids: Vec<_> = shown.iter().filter_map(|href| href.split(['/', '?']).nth(2)).collect();
+                let expected = rows.iter().skip(25 * (number - 1)).take(25).filter_map(|row| row["id"].as_str());
+                assert_eq!(ids, expected.collect::<Vec<_>>(), "{address}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_spell_begins_with_the_first_incident_after_three_calm_days() {
     let ledger = storm(900).await;
     change(&ledger, "UPDATE incidents SET time = time - 400000 WHERE time < ?", vec![(END - 200_000).into()]).await;

@@ -3,7 +3,12 @@
 use crate::{
     analysis::{
         cluster::{Cluster, Workload},
-        placement::{Assume, Candidate, Engine, NodeSet, Overlay, Placed, Step, admission::Injected, filters::{resources, spread}, node_resources},
+        placement::{
+            Assume, Candidate, Engine, NodeSet, Overlay, Placed, Step,
+            admission::Injected,
+            filters::{resources, spread},
+            node_resources,
+        },
     },
     model::{Controller, Pod, kind},
 };
@@ -164,17 +169,21 @@ impl<'a> Replicas<'a> {
     /// takes one place and closes no other.
     pub fn fit_beside_the_old(&self, overlay: &Overlay<'_, 'a>, candidate: &Candidate<'a>, assume: Assume) -> bool {
         let (spec, nodes) = (candidate.spec(), &overlay.engine.nodes);
-        let has_claims = !candidate.claims.is_empty() || self.controller().is_some_and(|set| !set.claim_templates.is_empty());
+        let has_claims =
+            !candidate.claims.is_empty() || self.controller().is_some_and(|set| !set.claim_templates.is_empty());
         let reaches_further = !spec.affinity.pod_required.is_empty()
             || spec.spread.iter().any(spread::is_hard)
             || spec.affinity.anti_required.iter().any(|term| !nodes.topology(&term.topology_key).is_per_node);
         if self.is_daemon_set() || has_claims || reaches_further || self.pods.iter().any(|pod| pod.node.is_none()) {
             return false;
         }
-        let is_exclusive = !spec.affinity.anti_required.is_empty() || spec.containers.iter().any(|container| !container.host_ports.is_empty());
+        let is_exclusive = !spec.affinity.anti_required.is_empty()
+            || spec.containers.iter().any(|container| !container.host_ports.is_empty());
         let wanted = resources::wanted(spec);
         let places = |node: usize| {
-            let each = wanted.iter().map(|(name, amount)| overlay.free(node, name) / node_resources::units(name, amount).max(1));
+            let each = wanted
+                .iter()
+                .map(|(name, amount)| overlay.free(node, name) / node_resources::units(name, amount).max(1));
             if is_exclusive { 1 } else { each.min().unwrap_or(1).max(1) as usize }
         };
         overlay.feasible(candidate, assume).iter().take(self.wanted).map(places).sum::<usize>() >= self.wanted
