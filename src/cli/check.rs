@@ -1,6 +1,7 @@
 //! `podledger check`.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -127,7 +128,12 @@ fn render(format: Format, outcome: &Outcome, manifests: &Manifests) -> String {
             .findings
             .iter()
             .map(|(object, finding)| Annotation { place: locator.field(object, finding), finding });
-        all.collect::<Vec<_>>()
+        // Overlays that share a base give the same finding at the same line.
+        let mut seen = HashSet::new();
+        all.filter(|Annotation { place, finding }| {
+            seen.insert((place.to_string(), finding.key(""), finding.message.clone()))
+        })
+        .collect::<Vec<_>>()
     };
     match format {
         Format::Text => output::text(outcome),

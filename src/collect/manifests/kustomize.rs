@@ -17,9 +17,9 @@ use crate::{
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Each entry is a file, or a folder with a kustomization.
 const RESOURCE_KEYS: [&str; 3] = ["resources", "bases", "components"];
-/// These run programs, or load what other files name.
-const PLUGIN_KEYS: [&str; 5] =
-    ["generators", "transformers", "validators", "helmCharts", "helmChartInflationGenerator"];
+/// Each entry configures a plug-in, which may be one of Kustomize's own.
+const PLUGIN_KEYS: [&str; 3] = ["generators", "transformers", "validators"];
+const CHART_KEYS: [&str; 2] = ["helmCharts", "helmChartInflationGenerator"];
 /// An address in these is only text.
 const TEXT_KEYS: [&str; 5] = ["commonAnnotations", "metadata", "literals", "patch", "annotations"];
 
@@ -45,7 +45,7 @@ impl Kustomization {
         let on_disk = |entry: &str| file.parent()?.join(entry).canonicalize().ok();
         let mut found = Self {
             is_component: document["kind"] == "Component",
-            reaches_out: names_an_address(&document) || PLUGIN_KEYS.iter().any(|key| !document[key].is_null()),
+            reaches_out: names_an_address(&document) || CHART_KEYS.iter().any(|key| !document[key].is_null()),
             ..Self::default()
         };
         for entry in RESOURCE_KEYS.into_iter().flat_map(entries).filter_map(Value::as_str) {
@@ -60,8 +60,32 @@ impl Kustomization {
         }
         let patches = ["patches", "patchesStrategicMerge", "patchesJson6902"].into_iter().flat_map(entries);
         found.patches = patches.filter_map(|patch| on_disk(patch["path"].as_str().or(patch.as_str())?)).collect();
+        for entry in PLUGIN_KEYS.into_iter().flat_map(entries) {
+            let entry = entry.as_str().unwrap_or_default();
+            let file = on_disk(entry).filter(|_| !is_repository(entry));
+            let written = file.as_ref().and_then(|file| files::text::read_to_string(file, limits::OBJECT_BYTES).ok());
+            let Some(plugins) = builtin_plugins(written.as_deref().unwrap_or(entry)) else {
+                found.reaches_out = true;
+                continue;
+            };
+            let lists = plugins.iter().filter_map(|plugin| plugin["paths"].as_array()).flatten();
+            let paths = plugins.iter().map(|plugin| &plugin["path"]).chain(lists).filter_map(Value::as_str);
+            found.patches.extend(paths.filter_map(on_disk).chain(file));
+        }
         Ok(found)
     }
+}
+
+/// `None` if one of them may run a program or fetch something.
+fn builtin_plugins(yaml: &str) -> Option<Vec<Value>> {
+    let plugins: Vec<Value> = serde_saphyr::from_multiple(yaml).ok()?;
+    let stays_here = |plugin: &Value| {
+        let is_chart = plugin["kind"].as_str().is_none_or(|kind| kind.starts_with("Helm"));
+        // An annotation there makes a function of any plug-in.
+        let is_function = !plugin["metadata"]["annotations"].is_null() || !plugin["metadata"]["configFn"].is_null();
+        plugin["apiVersion"] == "builtin" && !is_chart && !is_function && !names_an_address(plugin)
+    };
+    (!plugins.is_empty() && plugins.iter().all(stays_here)).then_some(plugins)
 }
 
 fn in_folder(folder: &Path) -> Option<PathBuf> {

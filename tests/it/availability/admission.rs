@@ -122,7 +122,11 @@ async fn check_counts_what_the_manifests_add_to_a_quota() {
     );
     assert_eq!(check(&cluster, &[controller("Deployment", 7), quota(json!({"pods": "7"}), json!({}))]).await, [""; 0]);
     let on_cpu_limits = quota(json!({"limits.cpu": "10"}), json!({}));
-    assert_eq!(check(&cluster, &[named("a", 1), on_cpu_limits]).await, ["critical quota-exceeded a"]);
+    // The running Deployment has no CPU limit either, so the new quota would refuse its next pod too.
+    assert_eq!(
+        check(&cluster, &[named("a", 1), on_cpu_limits]).await,
+        ["critical quota-exceeded a", "critical quota-exceeded web"]
+    );
 }
 
 #[test]

@@ -68,6 +68,9 @@ fn a_kustomization_that_reaches_out_is_never_built() {
         "resources: [github.com/org/repo/base]",
         "patches: [{path: 'https://example.com/a.yaml'}]",
         "helmCharts: [{name: a}]",
+        "transformers: ['{apiVersion: example.com/v1, kind: Sed}']",
+        "generators: ['{apiVersion: builtin, kind: HelmChartInflationGenerator}']",
+        "transformers: [../prod]",
     ] {
         let overlay = "resources: [../base, app.yaml]";
         let files =
@@ -97,4 +100,16 @@ fn floats_in_json_and_lines_that_end_in_carriage_returns_are_read() {
     let folder = folder_of(&[("a.json", &list([critical]).to_string()), ("b.yaml", &old_mac)]);
     let snapshot = dump::read(&[folder.path()], &dump::Options::default()).unwrap();
     assert_eq!((pod_names(&snapshot), snapshot.pods[1].priority()), (vec!["web", "a"], 2_000_000_000));
+}
+
+#[test]
+fn kustomizes_own_transformers_reach_nowhere() {
+    let files = [
+        ("kustomization.yaml", "resources: [app.yaml]\ntransformers: [patching.yaml]"),
+        ("patching.yaml", "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: a}\npath: patch.yaml"),
+        ("patch.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{name: app}]}"),
+        ("app.yaml", SOUND),
+    ];
+    let run = check(folder_of(&files).path()).ok();
+    assert!(run.stderr.contains("neither `kustomize` nor `kubectl` is installed"), "{run:?}");
 }

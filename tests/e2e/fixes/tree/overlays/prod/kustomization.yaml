@@ -24,3 +24,5 @@ patches:
         value:
           requests: {cpu: "1", memory: 3Gi}
           limits: {memory: 4Gi}
+transformers:
+  - labels.yaml

@@ -1,0 +1,5 @@
+apiVersion: builtin
+kind: LabelTransformer
+metadata: {name: stage}
+labels: {stage: prod}
+fieldSpecs: [{path: metadata/labels, create: true}]
