@@ -109,14 +109,18 @@ pub fn write_state(snapshot: &Snapshot, to: impl Write) -> io::Result<()> {
 
 fn write_lines(snapshot: &Snapshot, to: impl Write, wanted: fn(&LineOut) -> bool) -> io::Result<()> {
     let out = BufWriter::with_capacity(64 << 10, GzEncoder::new(to, Compression::fast()));
-    let mut writer = Writer { out, lines: 0, templates: HashMap::new() };
+    let mut writer = Writer { out, lines: 0, templates: 0, numbers: HashMap::new() };
     writer.line(&Opening { podledger: VERSION, header: &snapshot.header })?;
     for controller in &snapshot.controllers {
         let template = controller.template.as_ref().map(|template| writer.template(template)).transpose()?;
         writer.line(&LineOut::Controller(template, controller))?;
     }
     for pod in &snapshot.pods {
-        let template = writer.template(&pod.template)?;
+        let template = if pod.is_compact() {
+            writer.new_template(&pod.whole_template())?
+        } else {
+            writer.template(&pod.template)?
+        };
         writer.line(&LineOut::Pod(template, pod))?;
     }
     plain_lines(snapshot).filter(wanted).try_for_each(|line| writer.line(&line))?;
@@ -127,7 +131,8 @@ fn write_lines(snapshot: &Snapshot, to: impl Write, wanted: fn(&LineOut) -> bool
 struct Writer<W> {
     out: W,
     lines: u64,
-    templates: HashMap<*const PodTemplate, usize>,
+    templates: usize,
+    numbers: HashMap<*const PodTemplate, usize>,
 }
 
 impl<W: Write> Writer<W> {
@@ -138,17 +143,38 @@ impl<W: Write> Writer<W> {
     }
 
     fn template(&mut self, template: &Arc<PodTemplate>) -> io::Result<usize> {
-        let next = self.templates.len();
-        let number = *self.templates.entry(Arc::as_ptr(template)).or_insert(next);
-        if number == next {
-            self.line(&LineOut::Template(template))?;
+        if let Some(number) = self.numbers.get(&Arc::as_ptr(template)) {
+            return Ok(*number);
         }
-        Ok(number)
+        self.numbers.insert(Arc::as_ptr(template), self.templates);
+        self.new_template(template)
+    }
+
+    fn new_template(&mut self, template: &PodTemplate) -> io::Result<usize> {
+        self.line(&LineOut::Template(template))?;
+        self.templates += 1;
+        Ok(self.templates - 1)
     }
 }
 
 /// Reads at most `limit` of decompressed text. The pods' workloads are left to be resolved.
 pub fn read(from: impl Read, limit: Bytes) -> Result<Snapshot, Error> {
+    read_lines(from, limit, None)
+}
+
+/// The same for an ingest: the pods of a StatefulSet share a template. See [`OwnParts`].
+pub(crate) fn read_compact(from: impl Read, limit: Bytes) -> Result<Snapshot, Error> {
+    read_lines(from, limit, Some(TemplatePool::default()))
+}
+
+/// Where a template that has been read is kept.
+enum Kept {
+    Whole(Arc<PodTemplate>),
+    /// In the compact pod at this position.
+    InPod(usize),
+}
+
+fn read_lines(from: impl Read, limit: Bytes, mut pool: Option<TemplatePool>) -> Result<Snapshot, Error> {
     let input = BufReader::with_capacity(64 << 10, GzDecoder::new(from));
     let mut reader = Reader { input, text: Vec::new(), line: 0, read: Bytes(0), limit };
     reader.advance()?;
@@ -158,19 +184,34 @@ pub fn read(from: impl Read, limit: Bytes) -> Result<Snapshot, Error> {
         return Err(Error::NewerVersion(version));
     }
     let mut snapshot = Snapshot { header: reader.parse::<Opening<Header>>()?.header, ..Snapshot::default() };
-    let mut templates: Vec<Arc<PodTemplate>> = Vec::new();
+    let mut templates: Vec<Kept> = Vec::new();
     loop {
         reader.advance()?;
-        let template = |number: usize| {
-            templates.get(number).cloned().ok_or_else(|| reader.malformed("it names an unknown template"))
+        let template = |number: usize| match templates.get(number) {
+            Some(Kept::Whole(template)) => Ok(Arc::clone(template)),
+            Some(Kept::InPod(position)) => Ok(snapshot.pods[*position].whole_template()),
+            None => Err(reader.malformed("it names an unknown template")),
         };
         // A parsed list has room for four items, and most hold one. A copy has none to spare.
         match LineIn::clone(&reader.parse()?) {
             LineIn::Template(mut new) => {
-                templates.last().inspect(|previous| new.share_with(previous));
-                templates.push(Arc::new(new));
+                if let Some(Kept::Whole(previous)) = templates.last() {
+                    new.share_with(previous);
+                }
+                templates.push(Kept::Whole(Arc::new(new)));
             }
-            LineIn::Pod(number, pod) => snapshot.pods.push(Pod { template: template(number)?, ..pod }),
+            LineIn::Pod(number, pod) => {
+                let mut pod = Pod { template: template(number)?, ..pod };
+                // A template that a second pod names is shared already.
+                let is_its_own = number + 1 == templates.len() && Arc::strong_count(&pod.template) == 2;
+                if let Some(pool) = pool.as_mut().filter(|_| is_its_own && pod.can_be_compact()) {
+                    pod.compact(PodTemplate::clone(&pod.template), pool);
+                    templates[number] = Kept::InPod(snapshot.pods.len());
+                } else if let Some(kept @ Kept::InPod(_)) = templates.get_mut(number) {
+                    *kept = Kept::Whole(Arc::clone(&pod.template));
+                }
+                snapshot.pods.push(pod);
+            }
             LineIn::Controller(number, controller) => {
                 snapshot.controllers.push(Controller { template: number.map(template).transpose()?, ..controller });
             }
@@ -252,6 +293,28 @@ mod tests {
         let snapshot = read(encoded().as_slice(), AMPLE).unwrap();
         assert_eq!(snapshot, sample());
         assert!(Arc::ptr_eq(&snapshot.pods[0].template, &snapshot.pods[1].template));
+    }
+
+    #[test]
+    fn compact_pods_share_a_template_and_are_written_whole() {
+        let member = |name: &str, index: &str| {
+            let mut member = Pod { workload: Arc::default(), node: Some("a1".to_owned()), ..pod(name, spec([])) };
+            member.owner = Some(Owner { kind: kind::STATEFUL_SET.to_owned(), name: "db".to_owned(), group: "".into() });
+            let template = Arc::make_mut(&mut member.template);
+            template.labels =
+                IDENTITY_LABELS.map(str::to_owned).into_iter().zip([name, index].map(str::to_owned)).collect();
+            template.spec.volume_claims = vec![format!("data-{name}")];
+            member
+        };
+        let mut pods = vec![member("db-0", "0"), member("db-1", "1"), member("db-2", "odd")];
+        pods.push(Pod { name: "twin".to_owned(), ..pods[0].clone() });
+        let (whole, mut bytes, mut again) = (Snapshot { pods, ..Snapshot::default() }, Vec::new(), Vec::new());
+        write(&whole, &mut bytes).unwrap();
+        let compact = read_compact(bytes.as_slice(), AMPLE).unwrap();
+        assert!(Arc::ptr_eq(&compact.pods[0].template, &compact.pods[1].template));
+        assert_eq!(compact.pods[1].volume_claims(), ["data-db-1"]);
+        write(&compact, &mut again).unwrap();
+        assert_eq!(read(again.as_slice(), AMPLE).unwrap(), whole);
     }
 
     #[test]

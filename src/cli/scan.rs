@@ -66,11 +66,11 @@ async fn scan(args: &Args, destination: &Destination) -> Result<Vec<String>> {
         // Before the bar is drawn, since an exec plugin may prompt.
         let connection = args.live.connect().await?;
         let bar = progress_bar("Listing the cluster");
-        let options = ScanOptions { namespaces, annotation_keys, timeout: args.live.timeout };
+        let options = ScanOptions { namespaces, annotation_keys, compact: true, timeout: args.live.timeout };
         (live::scan(&connection, &options, &|page| advance(&bar, page)).await?, bar)
     } else {
         let bar = progress_bar("Reading the dump");
-        (dump::read(&args.from, &dump::Options { at: args.at, namespaces, annotation_keys })?, bar)
+        (dump::read(&args.from, &dump::Options { at: args.at, namespaces, annotation_keys, compact: true })?, bar)
     };
     snapshot.header.taken_at = args.at.unwrap_or(snapshot.header.taken_at);
     snapshot.header.rebuilt = args.rebuilt;

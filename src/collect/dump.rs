@@ -21,6 +21,8 @@ pub struct Options {
     pub namespaces: Vec<String>,
     /// Kept beside the built-in allow-list.
     pub annotation_keys: Vec<String>,
+    /// Lets the pods of a StatefulSet share a template. Such a snapshot is fit only to be pushed or ingested.
+    pub compact: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -113,7 +115,7 @@ impl<'a> Dump<'a> {
         snapshot.header.coverage.namespaces.clone_from(&options.namespaces);
         Self {
             options,
-            converter: Converter::new(&options.annotation_keys),
+            converter: Converter::new(&options.annotation_keys).compact(options.compact),
             dating: Dating::new(crate::clock::now()),
             snapshot,
             typed: 0,

@@ -65,12 +65,34 @@ impl Job<'_> {
         self.overlay.files.iter().filter(move |path| path.starts_with(self.folder()) && !is_shared(path))
     }
 
+    /// Whether the `target` of a patch may select the object. Its fields are regular expressions.
+    fn may_be(&self, target: &Value) -> bool {
+        let plain =
+            |key: &str| target[key].as_str().filter(|word| word.chars().all(|c| c.is_alphanumeric() || c == '-'));
+        plain("kind").is_none_or(|kind| kind == self.object.kind)
+            && plain("name").is_none_or(|name| self.object.name.contains(name))
+    }
+
+    /// The files that the overlay applies to other objects alone.
+    fn patch_files_of_others(&self, files: &Files) -> Vec<PathBuf> {
+        let kustomization =
+            files.fragments(&self.overlay.file).into_iter().next().map(|fragment| fragment.value).unwrap_or_default();
+        let entries =
+            ["patches", "patchesJson6902"].into_iter().filter_map(|key| kustomization[key].as_array()).flatten();
+        let (own, others): (Vec<_>, Vec<_>) = entries.partition(|entry| self.may_be(&entry["target"]));
+        let paths =
+            others.iter().map(|entry| &entry["path"]).filter(|path| own.iter().all(|entry| entry["path"] != **path));
+        paths.filter_map(|path| self.folder().join(path.as_str()?).canonicalize().ok()).collect()
+    }
+
     /// Changes the fragment that sets the field. Failing that, it adds the field to a fragment about the object.
     fn edit_in_place(&self, files: &mut Files, change: &FieldChange) -> Option<()> {
         let mut fallback = None;
         let pointer = objects::resolve(self.before, change)?;
-        for path in self.own_files() {
-            for (position, fragment) in files.fragments(path).into_iter().enumerate().rev() {
+        let of_others = self.patch_files_of_others(files);
+        for path in self.own_files().filter(|path| !of_others.contains(path)) {
+            let fragments = files.fragments(path).into_iter().enumerate().rev();
+            for (position, fragment) in fragments.filter(|(_, fragment)| self.may_be(&fragment.target)) {
                 let concerns = fragment.may_concern(&self.object.kind, &self.object.name);
                 let mut value = fragment.value;
                 if set_in_operation(&mut value, &pointer, change, self.before).is_some() {

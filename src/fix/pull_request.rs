@@ -16,7 +16,7 @@ pub fn text(plan: &Plan, basis: &[String], prices: Option<&Prices>) -> String {
     blocks.extend(
         reservation(&plan.edits.iter().collect::<Vec<_>>(), prices).map(|sentence| format!("**In all:** {sentence}")),
     );
-    blocks.push(prose(&basis.join(" ")));
+    blocks.extend(basis.first().map(|age| prose(age)));
     blocks.extend(list(plan.files.changed().map(|(path, _)| code(&shown(path)))));
     for (workload, edits) in workloads {
         blocks.push(format!("## {} (team {})", code(&workload.to_string()), code(&edits[0].proposals[0].team)));
@@ -47,6 +47,9 @@ pub fn text(plan: &Plan, basis: &[String], prices: Option<&Prices>) -> String {
             Some((sentence, yaml)) => format!("{}\n\n{yaml}", prose(sentence)),
             None => prose(note),
         }));
+    }
+    if let Some(gaps) = list(basis.iter().skip(1).map(|gap| prose(gap))) {
+        blocks.extend(["## What the scan could not see".to_owned(), gaps]);
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"

@@ -41,17 +41,10 @@ pub(super) struct Judged<'a> {
     pub scan: Encoded,
 }
 
-/// `encoded` is the scan, if that has been encoded already.
-pub(super) fn judge<'a>(
-    cluster: &'a Cluster<'a>,
-    config: &'a Config,
-    history: &'a History,
-    encoded: Option<&Encoded>,
-) -> Result<Judged<'a>> {
+pub(super) fn judge<'a>(cluster: &'a Cluster<'a>, config: &'a Config, history: &'a History) -> Result<Judged<'a>> {
     thread::scope(|scope| {
         let whole = history.whole_cluster.as_ref();
-        let encoding =
-            scope.spawn(move || encoded.cloned().map_or_else(|| Encoded::of(whole.unwrap_or(cluster.snapshot)), Ok));
+        let encoding = scope.spawn(move || Encoded::of(whole.unwrap_or(cluster.snapshot)));
         let mut evaluation = Evaluation::default();
         // The engine's indexes are dropped before the other families add their findings.
         let (placement, grid) = {

@@ -39,11 +39,11 @@ pub use self::{
 };
 pub use crate::push::Receipt;
 use crate::{
-    analysis::{cluster::Cluster, compaction::Compaction, ownership},
+    analysis::{cluster::Cluster, compaction, ownership},
     clock,
     config::Config,
-    model::{Origin, ScanHints, Snapshot},
-    store::{self, Store, Transaction, clusters, states::Encoded},
+    model::{ScanHints, Snapshot},
+    store::{self, Store, Transaction, clusters},
 };
 
 /// After this many scans have overtaken one, it keeps the write lock while it is judged, so that it is sure to end.
@@ -72,10 +72,9 @@ pub async fn ingest_with_changes(
     tokio::task::spawn_blocking(move || {
         snapshot.header.taken_at = snapshot.header.taken_at.trunc_subsecs(0);
         ownership::resolve(&mut snapshot, &config.all_one_off_labels());
-        let encoded = compact(&mut snapshot)?;
+        compaction::settle(&mut snapshot);
         release_memory();
-        let outcome =
-            runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot), encoded.as_ref()));
+        let outcome = runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot)));
         drop(snapshot);
         release_memory();
         outcome
@@ -83,22 +82,11 @@ pub async fn ingest_with_changes(
     .await?
 }
 
-/// Returns the snapshot as it was, ready to be stored, if it has been changed.
-fn compact(snapshot: &mut Snapshot) -> store::Result<Option<Encoded>> {
-    // A scan of some namespaces is stored together with the others, later on.
-    let is_whole_scan = snapshot.header.origin != Origin::Watch && snapshot.header.coverage.namespaces.is_empty();
-    let Some(compaction) = is_whole_scan.then(|| Compaction::of(snapshot)).flatten() else { return Ok(None) };
-    let encoded = Encoded::of(snapshot)?;
-    compaction.apply(snapshot);
-    Ok(Some(encoded))
-}
-
 async fn run(
     store: &Store,
     config: &Config,
     name: Option<&str>,
     cluster: &Cluster<'_>,
-    encoded: Option<&Encoded>,
 ) -> Result<(Receipt, Changes), Error> {
     let mut lock: Option<Transaction> = None;
     let mut attempts = 0;
@@ -107,7 +95,7 @@ async fn run(
             Some(db) => load::load(db, config, name, cluster).await?,
             None => load::load(&mut *store.read().await?, config, name, cluster).await?,
         };
-        let judged = history.as_ref().map(|history| judge::judge(cluster, config, history, encoded)).transpose()?;
+        let judged = history.as_ref().map(|history| judge::judge(cluster, config, history)).transpose()?;
         release_memory();
 
         let mut db = match lock.take() {

@@ -47,10 +47,18 @@ pub struct Pod {
     /// Outside the serde form: the push format and the store each hold a template once.
     #[serde(skip)]
     pub template: Arc<PodTemplate>,
-    /// Its claims, where they were taken out of the template so that its StatefulSet's pods can share one.
+    /// Empty, unless the snapshot was read as compact and this is a StatefulSet's pod.
     #[serde(skip)]
-    pub own_claims: Box<[String]>,
+    pub own: OwnParts,
     pub status: PodStatus,
+}
+
+/// What was taken out of a pod's template. A pod that has any is called compact.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct OwnParts {
+    pub(crate) claims: Box<[String]>,
+    /// Which of the two labels of its identity it has. Their values follow from its name.
+    pub(super) labels: [bool; 2],
 }
 
 /// What a pod that is being deleted waits for.
@@ -69,7 +77,7 @@ impl Pod {
 
     /// The names of its PersistentVolumeClaims. Its spec may lack them.
     pub fn volume_claims(&self) -> &[String] {
-        if self.own_claims.is_empty() { &self.spec().volume_claims } else { &self.own_claims }
+        if self.own.claims.is_empty() { &self.spec().volume_claims } else { &self.own.claims }
     }
 
     pub fn priority(&self) -> i32 {

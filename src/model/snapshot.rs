@@ -195,6 +195,11 @@ pub struct TemplatePool {
 }
 
 impl TemplatePool {
+    /// To stand in for a pod's own while the pod is put together.
+    pub(crate) fn newest(&self) -> Arc<PodTemplate> {
+        Arc::clone(&self.newest)
+    }
+
     pub fn share(&mut self, mut template: PodTemplate) -> Arc<PodTemplate> {
         if let Some(shared) = self.all.get(&template) {
             return Arc::clone(shared);

@@ -189,7 +189,7 @@ impl Receiver {
 
     async fn store(&self, cluster: &str, upload: File) -> Result<Receipt, Error> {
         let (AppState { store, config, .. }, limit, start) = (&self.app, self.limits.decompressed, Instant::now());
-        let snapshot = tokio::task::spawn_blocking(move || codec::read(upload, limit)).await??;
+        let snapshot = tokio::task::spawn_blocking(move || codec::read_compact(upload, limit)).await??;
         check_clock(&snapshot.header)?;
         let (origin, pods) = (snapshot.header.origin, snapshot.pods.len());
         let receipt = ingest::ingest(store, config, Some(cluster), snapshot).await?;

@@ -179,6 +179,13 @@ pub async fn counts(db: &mut Db, scope: &Scope, family: Option<Family>) -> Resul
     Sql::new("SELECT", values![]).then(COUNTS).join(rows).then(")").one(db).await
 }
 
+/// The critical, warning and info findings, as a JSON array.
+pub(super) fn summed_counts(scope: &Scope) -> Sql {
+    let columns = "SELECT json_array(coalesce(sum(findings * (severity IS 2)), 0), \
+        coalesce(sum(findings * (severity IS 1)), 0), coalesce(sum(findings * (severity IS 0)), 0))";
+    sums::select(columns, scope)
+}
+
 pub async fn counts_by_rule(db: &mut Db, scope: &Scope) -> Result<BTreeMap<String, Counts>> {
     let rows =
         Sql::new("SELECT rule,", values![]).then(COUNTS).join(open(scope)).then(") GROUP BY rule").all(db).await?;

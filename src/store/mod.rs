@@ -14,6 +14,7 @@ pub(crate) mod draft;
 mod error;
 pub mod finding_life;
 pub mod findings;
+pub(crate) mod fleet;
 pub mod listing;
 pub mod mail;
 pub(crate) mod monitoring;

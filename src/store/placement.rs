@@ -159,8 +159,10 @@ pub async fn note_autoscaled(db: &mut Db, cluster_id: i64, nodes: Vec<&str>, now
 
 /// The ids of the workloads that the scan looked at.
 fn scanned_workloads(cluster_id: i64, coverage: &Coverage) -> Sql {
-    let select =
-        Sql::new("(SELECT id FROM workloads WHERE cluster_id = ? AND gone_at IS NULL AND", values![cluster_id]);
+    let select = Sql::new(
+        "(SELECT id FROM workloads INDEXED BY present_workloads WHERE cluster_id = ? AND gone_at IS NULL AND",
+        values![cluster_id],
+    );
     select.join(Sql::scanned("namespace", coverage)).then(")")
 }
 

@@ -75,6 +75,10 @@ pub async fn totals(db: &mut Db, scope: &Scope) -> Result<BTreeMap<QosClass, Sha
     Ok(rows.into_iter().map(|(class, pods, cpu, memory)| (class, Share { pods, cpu, memory })).collect())
 }
 
+pub(super) fn pod_count(scope: &Scope) -> Sql {
+    Sql::new("SELECT coalesce(sum(pods), 0) FROM (", values![]).join(groups(scope)).then(")")
+}
+
 table! {
     struct GroupRecord<'a> in qos_by_namespace {
         cluster_id: i64,

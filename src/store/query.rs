@@ -63,7 +63,11 @@ impl Listing {
 impl Query<'_> {
     /// The number of rows selected, whatever the limit and offset.
     pub async fn count(&self, db: &mut Db) -> Result<i64> {
-        Sql::new("SELECT count(*)", values![]).join(self.filtered()).scalar(db).await
+        self.counting().scalar(db).await
+    }
+
+    pub fn counting(&self) -> Sql {
+        Sql::new("SELECT count(*)", values![]).join(self.filtered())
     }
 
     pub async fn rows(&self, db: &mut Db) -> Result<Vec<Row>> {
@@ -123,7 +127,7 @@ impl Query<'_> {
         self.listing.columns.iter().enumerate().fold(Sql::new("SELECT", values![]), add)
     }
 
-    fn ordered(&self, select: Sql) -> Sql {
+    pub(super) fn ordered(&self, select: Sql) -> Sql {
         let mut sql = select.join(self.filtered()).then("ORDER BY");
         if let Some(sort) = self.selection.sort {
             sql = sql.then(sort.column).then(if sort.descending { "DESC," } else { "NULLS LAST," });

@@ -45,7 +45,7 @@ pub(crate) async fn teams(db: &mut Db, scope: &Scope) -> Result<Vec<(WorkloadRef
 pub(crate) async fn advised_requests(db: &mut Db, cluster_id: i64) -> Result<Vec<AdvisedRequests>> {
     let query = "SELECT w.namespace, w.kind, w.name, s.container, s.recommended_cpu_request_millicores AS cpu, \
         s.recommended_memory_request_bytes AS memory \
-        FROM workloads w CROSS JOIN sizing s ON s.workload_id = w.id WHERE w.cluster_id = ? AND w.gone_at IS NULL \
+        FROM workloads w INDEXED BY present_workloads CROSS JOIN sizing s ON s.workload_id = w.id WHERE w.cluster_id = ? AND w.gone_at IS NULL \
         AND (s.recommended_cpu_request_millicores IS NOT s.cpu_request_millicores \
             OR s.recommended_memory_request_bytes IS NOT s.memory_request_bytes)";
     Sql::new(query, values![cluster_id]).all(db).await

@@ -48,6 +48,16 @@ impl Value {
         }
     }
 
+    /// JSON has no bytes, and no statement compares with any.
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Integer(number) => (*number).into(),
+            Self::Real(number) => (*number).into(),
+            Self::Text(text) => text.as_str().into(),
+            Self::Null | Self::Blob(_) | Self::Unencodable(_) => serde_json::Value::Null,
+        }
+    }
+
     pub(super) fn bind(self, arguments: &mut SqliteArguments) -> Result<()> {
         let bound = match self {
             Self::Null => arguments.add(None::<i64>),

@@ -5,11 +5,8 @@ use std::collections::HashMap;
 use super::{Candidate, Engine};
 use crate::{
     analysis::cluster::Workload,
-    model::{Pod, PodSpec},
+    model::{IDENTITY_LABELS, Pod, PodSpec},
 };
-
-/// The labels by which a StatefulSet tells its pods apart.
-pub(crate) const IDENTITY_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
 /// Sets of like pods that differ from each other only in the names of claims which are in the same state.
 /// Every pod of a family has the same feasible nodes.

@@ -63,7 +63,7 @@ impl<'a> Profiles<'a> {
     pub fn of(&self, engine: &Engine<'a>, capacity: &Capacity, workload: usize, pod: &'a Pod) -> Rc<Profile<'a>> {
         let mut known = self.known.borrow_mut();
         let address =
-            if pod.own_claims.is_empty() { Arc::as_ptr(&pod.template).cast() } else { std::ptr::from_ref(pod).cast() };
+            if pod.own.claims.is_empty() { Arc::as_ptr(&pod.template).cast() } else { std::ptr::from_ref(pod).cast() };
         let pinned_to = &engine.cluster.workloads[workload].next_pod.spec.node_name;
         let make = || Rc::new(self.make(engine, capacity, pinned_to.clone(), replacement(pod)));
         Rc::clone(known.entry((workload, address)).or_insert_with(make))

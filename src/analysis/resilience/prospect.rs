@@ -73,6 +73,9 @@ impl<'a> Play<'_, 'a> {
             return is_kept;
         }
         let threatened = room.threatened(profile);
+        // In a full cluster, each node's drain would else look at every other node.
+        let nodes =
+            room.roomy(&profile.request, least_priority).with(self.taken.keys().map(|&(node, _)| node)).and(nodes);
         let nodes = nodes.iter().filter(|&node| threatened.is_none_or(|threatened| !threatened.contains(node)));
         let (rivals, taken) = if self.is_exact {
             (self.outsiders(profile, least_priority), Cow::Borrowed(&self.taken))

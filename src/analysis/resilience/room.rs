@@ -128,8 +128,7 @@ impl<'s, 'a> Room<'s, 'a> {
     /// What the nodes have left beside the pods of at least this priority that stay.
     pub fn free(&self, least_priority: i32) -> Columns {
         let sum = || {
-            let holders = Holders::Some { lasting_only: false, least_priority, nominees_from: Some(least_priority) };
-            let scanned = self.simulator.capacity.free(self.simulator.engine, holders);
+            let scanned = self.simulator.capacity.free(self.simulator.engine, holders_from(least_priority));
             if self.leavers.is_empty() {
                 return scanned;
             }
@@ -142,6 +141,12 @@ impl<'s, 'a> Room<'s, 'a> {
             free.into_iter().map(Into::into).collect()
         };
         Rc::clone(self.free.borrow_mut().entry(least_priority).or_insert_with(sum))
+    }
+
+    /// The nodes on which [`Self::free`] may be enough for the request.
+    pub fn roomy(&self, request: &Request, least_priority: i32) -> NodeSet {
+        let scanned = self.simulator.capacity.fitting(self.simulator.engine, holders_from(least_priority), request);
+        NodeSet::clone(&scanned).or(&self.scenario.nodes)
     }
 
     /// The pods that hold their room even if all goes well for this one: it preempts what it can, and
@@ -164,4 +169,8 @@ impl<'s, 'a> Room<'s, 'a> {
 
 pub(super) fn reach(profile: &Profile) -> Reach {
     (Rc::as_ptr(&profile.allowed), profile.ignores_cordons)
+}
+
+fn holders_from(least_priority: i32) -> Holders {
+    Holders::Some { lasting_only: false, least_priority, nominees_from: Some(least_priority) }
 }

@@ -35,6 +35,7 @@ pub struct Converter {
     annotation_keys: Vec<String>,
     default_namespace: String,
     templates: TemplatePool,
+    compact: bool,
     unresolved: Arc<WorkloadRef>,
     newest: Option<Time>,
     last_times: ObjectTimes,
@@ -56,10 +57,16 @@ impl Converter {
             annotation_keys: annotation_keys.to_vec(),
             default_namespace: "default".to_owned(),
             templates: TemplatePool::default(),
+            compact: false,
             unresolved: Arc::default(),
             newest: None,
             last_times: ObjectTimes::default(),
         }
+    }
+
+    /// Whether the pods of a StatefulSet share a template. See [`crate::model::OwnParts`].
+    pub(super) fn compact(self, compact: bool) -> Self {
+        Self { compact, ..self }
     }
 
     /// Where objects that name no namespace belong.

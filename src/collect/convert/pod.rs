@@ -129,7 +129,7 @@ impl Converter {
         let owner = meta.take_owner().filter(|owner| !owner.is_built_in(kind::NODE));
         let of_daemon_set = owner.as_ref().is_some_and(|owner| owner.kind == kind::DAEMON_SET);
         let grace = TimeDelta::seconds(meta.deletion_grace_period_seconds.into());
-        let pod = model::Pod {
+        let mut pod = model::Pod {
             uid: meta.take_uid(),
             generate_name: non_empty(meta.generate_name).filter(|_| owner.is_none()),
             created: meta.creation_timestamp.0,
@@ -145,15 +145,18 @@ impl Converter {
             daemon_node: if of_daemon_set { take_daemon_node(&mut spec) } else { None },
             is_static: mirror_hash.is_some(),
             mirror_hash: mirror_hash.and_then(non_empty).map(Into::into),
-            own_claims: Box::default(),
+            own: model::OwnParts::default(),
             status: self.pod_status(api.status, &spec),
-            template: {
-                let annotations = meta.annotations.kept(&self.annotation_keys);
-                self.templates.share(PodTemplate { labels: meta.labels.0, annotations, spec })
-            },
+            template: self.templates.newest(),
             namespace: meta.namespace,
             name: meta.name,
         };
+        let template =
+            PodTemplate { labels: meta.labels.0, annotations: meta.annotations.kept(&self.annotation_keys), spec };
+        match self.compact && pod.can_be_compact() {
+            true => pod.compact(template, &mut self.templates),
+            false => pod.template = self.templates.share(template),
+        }
         Ok(Object::Pod(Box::new(pod)))
     }
 

@@ -24,6 +24,8 @@ pub struct ListRequest<'a> {
     /// `None` for all.
     pub namespace: Option<&'a str>,
     pub annotation_keys: &'a [String],
+    /// As in [`super::ScanOptions`].
+    pub compact: bool,
     pub deadline: Deadline,
     pub on_page: &'a (dyn Fn(PageRead) + Sync),
 }
@@ -115,7 +117,8 @@ impl Connection {
     async fn page(&self, request: &ListRequest<'_>, url: &str, kept: &mut Option<Converter>) -> Result<Page, ApiError> {
         let mut body = self.get(url, request.deadline).await?;
         let (sender, receiver) = mpsc::channel(16);
-        let mut converter = kept.take().unwrap_or_else(|| Converter::new(request.annotation_keys));
+        let mut converter =
+            kept.take().unwrap_or_else(|| Converter::new(request.annotation_keys).compact(request.compact));
         let resource = request.resource;
         let parsing = tokio::task::spawn_blocking(move || {
             (parse(Chunks { receiver, current: Bytes::new() }, resource, &mut converter), converter)

@@ -21,12 +21,14 @@ pub struct ScanOptions {
     pub namespaces: Vec<String>,
     /// Kept beside the built-in allow-list.
     pub annotation_keys: Vec<String>,
+    /// Lets the pods of a StatefulSet share a template. Such a snapshot is fit only to be pushed or ingested.
+    pub compact: bool,
     pub timeout: Duration,
 }
 
 impl Default for ScanOptions {
     fn default() -> Self {
-        Self { namespaces: Vec::new(), annotation_keys: Vec::new(), timeout: DEFAULT_TIMEOUT }
+        Self { namespaces: Vec::new(), annotation_keys: Vec::new(), compact: false, timeout: DEFAULT_TIMEOUT }
     }
 }
 
@@ -84,8 +86,14 @@ async fn list_all(
         let is_scoped = input.is_namespaced() && !namespaces.is_empty();
         let scopes = if is_scoped { namespaces.iter().map(|name| Some(name.as_str())).collect() } else { vec![None] };
         lists.extend(scopes.into_iter().map(|namespace| async move {
-            let request =
-                ListRequest { resource, namespace, annotation_keys: &options.annotation_keys, deadline, on_page };
+            let request = ListRequest {
+                resource,
+                namespace,
+                annotation_keys: &options.annotation_keys,
+                compact: options.compact,
+                deadline,
+                on_page,
+            };
             (input, resource, namespace, connection.list_as_snapshot(&request).await)
         }));
     }

@@ -12,6 +12,8 @@ pub struct Fragment {
     /// Its position in that document's `items`, if the document is a list.
     pub item: Option<usize>,
     pub value: Value,
+    /// The `target` of a patch that is written into a kustomization.
+    pub target: Value,
 }
 
 impl Fragment {
@@ -44,13 +46,14 @@ pub fn all(file: &str) -> Vec<Fragment> {
                 lines: lines.clone(),
                 item: Some(position),
                 value: item.clone(),
+                target: Value::Null,
             };
             fragments.extend(items.iter().enumerate().map(of_item));
             continue;
         }
-        fragments.push(Fragment { lines, item: None, value });
+        fragments.push(Fragment { lines, item: None, value, target: Value::Null });
         let patches = document.entry("patches").into_iter().flat_map(|patches| patches.value.items());
-        fragments.extend(patches.filter_map(|patch| inline_patch(file, &patch.entry("patch")?.value)));
+        fragments.extend(patches.filter_map(|patch| inline_patch(file, patch)));
     }
     fragments
 }
@@ -63,12 +66,13 @@ fn whole_lines(file: &str, node: &Node) -> Range<usize> {
 }
 
 /// The lines of a literal block are YAML as they stand, however far they are indented.
-fn inline_patch(file: &str, block: &Node) -> Option<Fragment> {
+fn inline_patch(file: &str, patch: &Node) -> Option<Fragment> {
+    let block = &patch.entry("patch")?.value;
     let Content::Scalar(_, ScalarStyle::Literal) = block.content else { return None };
     let mut lines = whole_lines(file, block);
     if file[block.range.clone()].starts_with('|') {
         lines.start = outline::line_end(file, block.range.start);
     }
     let value = outline::parse(file.get(lines.clone())?)?.pop()?.value();
-    Some(Fragment { lines, item: None, value })
+    Some(Fragment { lines, item: None, value, target: patch.value()["target"].take() })
 }

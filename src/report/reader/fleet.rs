@@ -1,6 +1,6 @@
 //! Reading all clusters as one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 
@@ -12,15 +12,17 @@ use crate::{
         ALL_CLUSTERS, Choice, Member,
         format::{self, About, Format, Out},
         request::{self, Error, Filters},
-        tables,
+        tables::{self, stability::INCIDENTS},
     },
     store::{
         self,
         clusters::{self, ChoiceError, ClusterRow},
         findings,
+        fleet::{self, Summary},
         listing::{Listing, Row, Selection},
         query::{self, Query},
         search,
+        sql::Value,
         workloads::WorkloadRow,
     },
 };
@@ -136,20 +138,36 @@ impl Reader<'_> {
         listing: &'static Listing,
         selection: &Selection,
     ) -> Result<(Vec<Row>, i64), Error> {
-        let (mut holding, mut total, mut remaining) = (Vec::new(), 0, selection.clone());
+        let (mut scopes, mut selection_left) = (Vec::new(), selection.clone());
         for Member { cluster, scope, .. } in members {
             let (scope, rest) = self.within(cluster, scope).prepare(listing, selection).await?;
-            let count = self.within(cluster, &scope).count(listing, &rest).await?;
-            if count > 0 {
-                holding.push((cluster.name.as_str(), scope));
-                (total, remaining) = (total + count, rest);
-            }
+            scopes.push(scope);
+            selection_left.facets.retain(|facet| rest.facets.contains(facet));
         }
-        if holding.is_empty() {
-            return Ok((Vec::new(), 0));
+        let counts = match listing.name == INCIDENTS.name {
+            true => fleet::incident_counts(self.db, listing, &scopes, &selection_left).await?,
+            false => fleet::counts(self.db, listing, &scopes, &selection_left).await?,
+        };
+        let holding = members.iter().zip(&scopes).zip(&counts).filter(|(_, count)| **count > 0);
+        let (members, scopes): (Vec<_>, Vec<_>) = holding.map(|(holder, _)| holder).unzip();
+        let page = fleet::page(self.db, listing, &scopes, &selection_left).await?;
+
+        let (sort, mut read) = (selection.sort.filter(|sort| listing.column(sort.column).is_some()), HashMap::new());
+        for (position, places) in page.places {
+            let part = Selection { sort, offset: places.start, limit: Some(places.len()), ..selection_left.clone() };
+            read.insert(position, listing.rows(self.db, scopes[position], &part).await?.into_iter());
         }
-        let (source, together) = (query::across(listing, &holding, &remaining), unfiltered(selection));
-        Ok((Query { listing: tables::with_cluster(listing), source, selection: &together }.rows(self.db).await?, total))
+        let next_row = |position: usize| {
+            let name = Value::from(&members[position].cluster.name);
+            Some([name].into_iter().chain(read.get_mut(&position)?.next()?).collect())
+        };
+        Ok((page.clusters.into_iter().filter_map(next_row).collect(), counts.iter().sum()))
+    }
+
+    /// One for each member.
+    pub(crate) async fn summaries(&mut self, members: &[Member]) -> store::Result<Vec<Summary>> {
+        let scopes: Vec<_> = members.iter().map(|member| self.within(&member.cluster, &member.scope).scope).collect();
+        fleet::summaries(self.db, &scopes).await
     }
 
     /// Writes the rows of the chosen clusters as they are read.

@@ -66,7 +66,7 @@ pub async fn owner(db: &mut Db, workload_id: i64) -> Result<Owner> {
 
 /// Each team with each namespace in which it has a workload.
 pub async fn owners(db: &mut Db, cluster_id: i64) -> Result<Vec<(String, String)>> {
-    let select = "SELECT DISTINCT team, namespace FROM workloads WHERE cluster_id = ? AND gone_at IS NULL";
+    let select = "SELECT DISTINCT team, namespace FROM workloads INDEXED BY present_workloads WHERE cluster_id = ? AND gone_at IS NULL";
     Sql::new(select, values![cluster_id]).all(db).await
 }
 

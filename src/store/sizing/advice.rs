@@ -24,8 +24,7 @@ pub(crate) fn containers(scope: &Scope) -> Sql {
 }
 
 pub(crate) fn init_containers(scope: &Scope) -> Sql {
-    let from =
-        "FROM sizing s CROSS JOIN workloads w ON w.id = s.workload_id WHERE s.role = 'init' AND w.gone_at IS NULL AND";
+    let from = "FROM workloads w CROSS JOIN sizing s INDEXED BY init_containers ON s.workload_id = w.id WHERE s.role = 'init' AND w.gone_at IS NULL AND";
     Sql::new(EVERYTHING, values![]).then(from).join(scope.workloads())
 }
 

@@ -35,7 +35,7 @@ const KEEP_HIGHEST: &str = "ON CONFLICT DO UPDATE SET \
 const OF_ALL_WORKLOADS: &str = "AND series_id IN \
     (SELECT s.id FROM workloads w JOIN usage_series s ON s.workload_id = w.id WHERE w.cluster_id = ?)";
 const OF_PRESENT_WORKLOADS: &str = "AND series_id IN \
-    (SELECT s.id FROM workloads w JOIN usage_series s ON s.workload_id = w.id WHERE w.cluster_id = ? AND w.gone_at IS NULL)";
+    (SELECT s.id FROM workloads w INDEXED BY present_workloads CROSS JOIN usage_series s ON s.workload_id = w.id WHERE w.cluster_id = ? AND w.gone_at IS NULL)";
 
 /// Shrinks the days that are more than 14 before the cluster's `newest` scan, and drops the days
 /// that ended by `before`. Returns how many rows went.

@@ -3,6 +3,7 @@
 //! A period is cut into whole days, the whole hours beside them, and the incidents themselves at its two ends.
 
 use chrono::TimeDelta;
+use sqlx::types::Json;
 
 use crate::{
     model::Time,
@@ -55,13 +56,26 @@ fn cut(from: i64, to: i64, lengths: &[i64]) -> Vec<Part> {
 /// The scope, out to the ends of its first and last day where that takes in no other incident. A period that ends
 /// with the newest data then needs only the sums of days there.
 pub(super) async fn widened(db: &mut Db, scope: &Scope) -> Result<Scope> {
+    Ok(with_ends(scope, wider_ends(scope).scalar::<Json<_>>(db).await?.0))
+}
+
+pub(in crate::store) async fn all_widened(db: &mut Db, scopes: &[Scope]) -> Result<Vec<Scope>> {
+    let ends = Sql::answers(db, scopes.iter().map(wider_ends).collect()).await?;
+    Ok(scopes.iter().zip(ends).map(|(scope, ends)| with_ends(scope, ends)).collect())
+}
+
+fn wider_ends(scope: &Scope) -> Sql {
     let (since, until) = (scope.since.timestamp(), scope.until.timestamp());
     let (before, after) = ((since + 1).div_euclid(DAY) * DAY - 1, (until.div_euclid(DAY) + 1) * DAY - 1);
-    let ends = "SELECT iif(EXISTS (SELECT 1 FROM incidents WHERE cluster_id = ?1 AND time > ?2 AND time <= ?3), ?3, ?2), \
-        iif(EXISTS (SELECT 1 FROM incidents WHERE cluster_id = ?1 AND time > ?4 AND time <= ?5), ?4, ?5)";
-    let (since, until): (Time, Time) =
-        Sql::new(ends, values![scope.cluster_id, before, since, until, after]).one(db).await?;
-    Ok(scope.during(since, until))
+    let ends = "SELECT json_array(\
+        iif(EXISTS (SELECT 1 FROM incidents WHERE cluster_id = ?1 AND time > ?2 AND time <= ?3), ?3, ?2), \
+        iif(EXISTS (SELECT 1 FROM incidents WHERE cluster_id = ?1 AND time > ?4 AND time <= ?5), ?4, ?5))";
+    Sql::new(ends, values![scope.cluster_id, before, since, until, after])
+}
+
+fn with_ends(scope: &Scope, ends: [i64; 2]) -> Scope {
+    let [since, until] = ends.map(|seconds| Time::from_timestamp(seconds, 0));
+    scope.during(since.unwrap_or(scope.since), until.unwrap_or(scope.until))
 }
 
 /// Selects sums and single incidents that together hold each incident of the scope once.
@@ -139,12 +153,22 @@ pub(crate) async fn locate(
     scope: &Scope,
     selection: &Selection,
 ) -> Result<Option<Located>> {
-    if !selection.facets.iter().all(|(column, _)| SUMMED_FACETS.contains(column)) {
+    if !can_count(selection) {
         return Ok(None);
     }
     let scope = &widened(db, scope).await?;
     let unsorted = Selection { sort: None, ..selection.clone() };
     Sql::new("SELECT", values![]).join(located_in(listing, scope, &unsorted)).one(db).await.map(Some)
+}
+
+pub(crate) fn can_count(selection: &Selection) -> bool {
+    selection.facets.iter().all(|(column, _)| SUMMED_FACETS.contains(column))
+}
+
+/// [`Located::total`] alone.
+pub(crate) fn counting(listing: &Listing, scope: &Scope, selection: &Selection) -> Sql {
+    let unsorted = Selection { sort: None, ..selection.clone() };
+    Sql::new("SELECT total FROM (SELECT", values![]).join(located_in(listing, scope, &unsorted)).then(")")
 }
 
 /// The columns of [`Located`], from the sums that the selection matches.

@@ -31,6 +31,12 @@ pub async fn by_cause(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>) -> Result
     Ok(query.all::<(Cause, u64)>(db).await?.into_iter().collect())
 }
 
+/// The scope should have been widened.
+pub(in crate::store) fn by_cause_as_json(scope: &Scope) -> Sql {
+    let select = "SELECT json_group_object(cause, count) FROM (SELECT cause, sum(count) AS count";
+    Sql::new(select, values![]).join(selected(scope, IncidentsOf::All)).then("GROUP BY 1)")
+}
+
 /// One workload's part of these incidents.
 pub async fn of_workload(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>, workload_id: i64) -> Result<Tally> {
     let scope = &widened(db, scope).await?;

@@ -49,7 +49,7 @@ table! {
 
 /// By the workload's id.
 pub async fn states(db: &mut Db, cluster_id: i64) -> Result<HashMap<i64, WorkloadState>> {
-    let query = "SELECT s.* FROM workloads w CROSS JOIN workload_states s ON s.workload_id = w.id \
+    let query = "SELECT s.* FROM workloads w INDEXED BY present_workloads CROSS JOIN workload_states s ON s.workload_id = w.id \
         WHERE w.cluster_id = ? AND w.gone_at IS NULL";
     let all: Vec<WorkloadState> = Sql::new(query, values![cluster_id]).all(db).await?;
     Ok(all.into_iter().map(|state| (state.workload_id, state)).collect())

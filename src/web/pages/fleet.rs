@@ -13,7 +13,7 @@ use crate::{
     report::{
         ALL_CLUSTERS, Member, Reader,
         freshness::Freshness,
-        rows::{Counts, IncidentsOf},
+        rows::Counts,
         tables::{findings, placement, sizing},
     },
     rules::Family,
@@ -128,14 +128,12 @@ pub(super) async fn comparison(visit: &mut Visit) -> Result<Html> {
     let mut reader = Reader::new(&mut visit.db, &visit.rights);
     let members = reader.members(&visit.clusters, visit::period(&visit.params), &visit.state.config, visit.now).await?;
     let mut figures = std::collections::HashMap::new();
-    for Member { cluster, scope, .. } in &members {
-        let mut reader = reader.within(cluster, scope);
+    for (Member { cluster, scope, .. }, summary) in members.iter().zip(reader.summaries(&members).await?) {
         let incidents = match scope.since == scope.until {
             true => "Nothing is known of this period".to_owned(),
-            false => reader.incident_tally(IncidentsOf::All).await?.headline(),
+            false => summary.incidents.headline(),
         };
-        let pods = reader.qos_shares().await?.values().map(|share| share.pods).sum();
-        figures.insert(cluster.id, Figures { pods, counts: reader.finding_counts(None).await?, incidents });
+        figures.insert(cluster.id, Figures { pods: summary.pods, counts: summary.findings, incidents });
     }
     let lines = visit.clusters.iter().map(|cluster| Line {
         link: visit.links_into(cluster).to("/", &cluster.name),

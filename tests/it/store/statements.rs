@@ -23,7 +23,7 @@ const TAKERS: [&str; 9] = ["Sql", "Batch", "then", "with", "when", "one_of", "sc
 /// A longer row is declared with `table!`.
 const MOST_BY_POSITION: usize = 4;
 /// These only put together the statements of the others.
-const MACHINERY: [&str; 2] = ["store/sql.rs", "store/table.rs"];
+const MACHINERY: [&str; 3] = ["store/sql/mod.rs", "store/sql/each.rs", "store/table.rs"];
 
 fn store_files() -> Vec<(PathBuf, Vec<Token>)> {
     let mut files = tokens::of_files_under(&repository().join("src/store"));

@@ -11,7 +11,10 @@ pub const TRACING: [(&str, &str); 2] = [("PODLEDGER_LOG_LEVEL", "trace"), ("PODL
 /// Each leads some statements down another branch.
 const FILTERS: [&str; 5] = ["", "team=payments", "namespace=shop&severity=warning", "until=7d", "q=check"];
 /// Addresses that no link leads to.
-const UNLINKED: [&str; 12] = [
+const UNLINKED: [&str; 15] = [
+    "/incidents?cluster=*",
+    "/findings?cluster=*&findings.sort=name",
+    "/findings?cluster=*&findings.sort=-cluster",
     "/incidents?incidents.sort=pod",
     "/incidents?incidents.sort=-name",
     "/incidents?incidents.sort=count",

@@ -88,3 +88,29 @@ async fn search_and_a_key_look_everywhere() {
     let key = ledger.rows("findings?cluster=yonder").await[0]["key"].as_str().unwrap().to_owned();
     assert_eq!(ledger.site().get(&format!("/findings/{key}")).await.ok().text(".cluster summary"), "yonder");
 }
+
+#[tokio::test]
+async fn pages_of_all_clusters_hold_the_rows_of_the_report_in_its_order() {
+    let ledger = Ledger::new().await;
+    for (name, workloads) in [("east", 0..40), ("north", 0..0), ("south", 35..36), ("west", 20..50)] {
+        let apps: Vec<_> =
+            workloads.flat_map(|number| of_team(&format!("t{}", number % 3), "shop", &format!("w{number}"))).collect();
+        let scan = snapshot(&rfc3339(clock::now()), &cluster(&[&apps, &careful("lab", "fine")]));
+        podledger::ingest::ingest(&ledger.store, &ledger.config, Some(name), scan).await.unwrap();
+    }
+    for (sort, filter) in
+        [("", ""), ("name", ""), ("-team", ""), ("-cluster", ""), ("cluster", "team=t1"), ("name", "q=w3")]
+    {
+        let rows = ledger.rows(&format!("findings?cluster=*&sort={sort}&{filter}")).await;
+        for (index, expected) in rows.chunks(25).enumerate() {
+            let filter = filter.replace("q=", "findings.q=");
+            let address = format!("/findings?cluster=*&findings.sort={sort}&findings.page={}&{filter}", index + 1);
+            let page = ledger.site().get(&address).await.ok();
+            let links = page.attributes("#table-findings a[href^='/findings/']", "href");
+            let keys: Vec<_> = links.iter().filter_map(|link| link.split(['/', '?']).nth(2)).collect();
+            assert_eq!(keys, field(expected, "key"), "{address}");
+            assert_eq!(page.attributes("#table-findings", "data-total"), [rows.len().to_string()]);
+        }
+        assert!(rows.len() > 20, "{sort} {filter}");
+    }
+}

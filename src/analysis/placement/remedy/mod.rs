@@ -11,13 +11,19 @@ mod pod_rules;
 mod replicas;
 mod search;
 
+use std::sync::Arc;
+
 pub use self::{
     capacity::preemption,
     node_rules::respelt,
     pod_rules::{prefer_apart, prefer_spread},
 };
 use self::{edit::Edit, replicas::Replicas, search::Search};
-use super::{Assume, Candidate, Engine, Overlay, Trial, admission, describe::quoted, remedy_memo::ShownFix};
+use super::{
+    Assume, Candidate, Engine, Overlay, Trial, admission,
+    describe::quoted,
+    remedy_memo::{Asked, ShownFix},
+};
 use crate::{
     analysis::{
         defaults,
@@ -55,10 +61,17 @@ pub(super) fn for_pod(trial: Trial) -> Option<ShownFix> {
         Some((text, snippets))
     };
     let (id, memo) = (trial.candidate.workload, &trial.engine.remedies.fixes);
-    if admission::written_spec(trial.engine.cluster.workload(id)?).is_none() {
-        return shown();
-    }
-    memo.borrow_mut().entry((id, trial.assume.room)).or_insert_with(shown).clone()
+    let pod = match (admission::written_spec(trial.engine.cluster.workload(id)?), trial.candidate.pod) {
+        (Some(_), _) => None,
+        (None, Some(pod)) if pod.spec().ephemeral_volumes.is_empty() => {
+            Some((Arc::as_ptr(&pod.template).addr(), &pod.daemon_node))
+        }
+        (None, _) => return shown(),
+    };
+    memo.borrow_mut()
+        .entry(Asked { workload: id, leaves_room_aside: trial.assume.room, pod })
+        .or_insert_with(shown)
+        .clone()
 }
 
 /// The remedy for a pod that has no node in this trial. `next` is the next pod of its workload. Where

@@ -1,5 +1,7 @@
 //! Statements built at run time. Their text is `'static` and all else is bound, so no value becomes SQL.
 
+mod each;
+
 use std::time::Instant;
 
 use futures::TryStreamExt;
