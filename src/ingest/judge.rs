@@ -13,7 +13,7 @@ use crate::{
 
 /// The families after placement, in the order in which they run. Each sees the findings of those before it.
 const FAMILIES: &[fn(&Facts, &mut Evaluation)] = &[
-    |on, found| rules::sizing::evaluate(on.cluster, &on.history.advice.sizings, &on.config.sizing, found),
+    |on, found| rules::sizing::evaluate_bare(on.cluster, &on.history.advice.sizings, &on.config.sizing, found),
     |on, found| {
         let History { recent, advice, .. } = on.history;
         rules::stability::evaluate(on.cluster, on.queues, recent, &advice.sizings, &on.config.stability, found)

@@ -266,7 +266,9 @@ impl Writer {
         };
         self.rows.push(db, row).await?;
         let commands = Value::json(&finding.detail.commands());
-        self.details.push(db, DetailRecord { finding_id: id, detail, commands }).await?;
+        let mut detail = finding.detail.clone();
+        detail.spell_out();
+        self.details.push(db, DetailRecord { finding_id: id, detail: Value::json(&detail), commands }).await?;
         let period = PeriodRecord { finding_id: id, number: returns, opened_at, closed_at: None, closed_as: None };
         if was_open { Ok(()) } else { self.periods.push(db, period).await }
     }

@@ -103,6 +103,13 @@ impl Detail {
         self.steps.iter().flat_map(FixStep::commands).collect()
     }
 
+    /// Adds the snippets that [`Finding::with_bare_fix`] left out.
+    pub(crate) fn spell_out(&mut self) {
+        if self.snippets.is_empty() {
+            self.snippets = self.steps.iter().flat_map(FixStep::snippets).collect();
+        }
+    }
+
     /// The snippets that belong to no step, such as a command that shows a log.
     pub fn other_snippets(&self) -> Vec<Snippet> {
         let of_steps: Vec<_> = self.steps.iter().flat_map(FixStep::snippets).collect();
@@ -228,6 +235,14 @@ impl Finding {
         self.fix = compact(fix.to_string());
         (self.detail.steps, self.detail.snippets) = Default::default();
         self.with_steps(fix.steps)
+    }
+
+    /// The same without the snippets, which are the larger half of a finding and are needed only if it is shown or has changed.
+    pub(crate) fn with_bare_fix(mut self, fix: Fix) -> Self {
+        self.fix = compact(fix.to_string());
+        (self.detail.steps, self.detail.snippets) = (fix.steps, Vec::new());
+        self.detail.steps.shrink_to_fit();
+        self
     }
 }
 

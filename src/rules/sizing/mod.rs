@@ -58,6 +58,7 @@ pub fn evaluate_specs(cluster: &Cluster, settings: &Settings, evaluation: &mut E
     let sizings: Vec<_> = cluster.workloads.iter().map(|workload| Sizing::of_spec(cluster, workload)).collect();
     let checks: Vec<_> = CHECKS.iter().filter(|(_, check)| check.measurements.is_none()).copied().collect();
     run(cluster, &sizings, settings, &checks, evaluation);
+    spell_out(evaluation);
 }
 
 /// Holds the memory limits of manifests against what is known of the workloads that they replace.
@@ -77,10 +78,21 @@ pub(crate) fn evaluate_against_history(
     let sizings: Vec<_> = cluster.workloads.iter().filter_map(with_history).collect();
     let check = Check::of_danger(memory_near_limit::check_manifest, None);
     run(cluster, &sizings, settings, &[(&memory_near_limit::RULE, check)], evaluation);
+    spell_out(evaluation);
 }
 
 /// All sizing rules.
 pub fn evaluate(cluster: &Cluster, sizings: &[Sizing], settings: &Settings, evaluation: &mut Evaluation) {
+    evaluate_bare(cluster, sizings, settings, evaluation);
+    spell_out(evaluation);
+}
+
+fn spell_out(evaluation: &mut Evaluation) {
+    evaluation.findings.iter_mut().for_each(|finding| finding.detail.spell_out());
+}
+
+/// The same for an ingest, which makes the snippets of only those findings that it writes.
+pub(crate) fn evaluate_bare(cluster: &Cluster, sizings: &[Sizing], settings: &Settings, evaluation: &mut Evaluation) {
     let mut possible = Vec::new();
     for &(rule, check) in CHECKS {
         if let Some(needed) = check.measurements {

@@ -161,6 +161,6 @@ impl Verdict {
             .with_severity(self.severity.unwrap_or(rule.severity))
             .with_weight(self.weight)
             .with_evidence(self.evidence)
-            .with_fix(patch::fix(sizing, &changes, &fix.join(" ")))
+            .with_bare_fix(patch::fix(sizing, &changes, &fix.join(" ")))
     }
 }

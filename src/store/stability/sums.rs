@@ -83,16 +83,28 @@ fn with_ends(scope: &Scope, ends: [i64; 2]) -> Scope {
 /// The columns are `start`, `time` (of the last incident), `workload_id`, `cause`, `node`, `incidents` and `count`.
 /// No row spans two multiples of `step`.
 pub(super) fn cells(scope: &Scope, of: IncidentsOf, step: Option<TimeDelta>) -> Sql {
-    let fits = |length: &i64| step.is_none_or(|step| step.num_seconds() % length == 0);
     let select = |part: Part| match part.seconds {
         Some(_) => "SELECT start, last AS time, workload_id, cause, nullif(node, '') AS node, incidents, count",
         None => "SELECT time AS start, time, workload_id, cause, node, 1 AS incidents, count",
     };
-    let lengths: Vec<i64> = [DAY, HOUR].into_iter().filter(fits).collect();
-    union(parts(scope, &lengths).into_iter().map(|part| rows_of(select(part), part, scope, of)))
+    union(parts(scope, &lengths_within(step)).into_iter().map(|part| rows_of(select(part), part, scope, of)))
 }
 
-/// The same with `pod` and `container`. The sums do not name a pod that ended, so those incidents are read singly.
+/// The same with only `time`, `cause` and `count`. A workload's pods are added up as they are read, which takes no sorting.
+pub(super) fn counts(scope: &Scope, of: IncidentsOf, step: Option<TimeDelta>) -> Sql {
+    let select = |part: Part| match part.seconds {
+        Some(_) => rows_of("SELECT start AS time, cause, sum(count) AS count", part, scope, of)
+            .then("GROUP BY start, workload_id, cause"),
+        None => rows_of("SELECT time, cause, count", part, scope, of),
+    };
+    union(parts(scope, &lengths_within(step)).into_iter().map(select))
+}
+
+fn lengths_within(step: Option<TimeDelta>) -> Vec<i64> {
+    [DAY, HOUR].into_iter().filter(|length| step.is_none_or(|step| step.num_seconds() % length == 0)).collect()
+}
+
+/// As [`cells`], with `pod` and `container`. The sums do not name a pod that ended, so those incidents are read singly.
 fn named_cells(scope: &Scope) -> Sql {
     const SINGLE: &str = "SELECT time AS start, time, workload_id, cause, node, 1 AS incidents, pod, container";
     const SUMMED: &str =

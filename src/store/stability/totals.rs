@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 pub use super::sums::IncidentsOf;
 use super::{
     recent,
-    sums::{cells, widened},
+    sums::{cells, counts, widened},
 };
 use crate::{
     model::{
@@ -27,7 +27,8 @@ fn selected(scope: &Scope, of: IncidentsOf) -> Sql {
 
 pub async fn by_cause(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>) -> Result<Tally> {
     let scope = &widened(db, scope).await?;
-    let query = Sql::new("SELECT cause, sum(count)", values![]).join(selected(scope, of)).then("GROUP BY 1");
+    let query =
+        Sql::new("SELECT cause, sum(count) FROM (", values![]).join(counts(scope, of, None)).then(") GROUP BY 1");
     Ok(query.all::<(Cause, u64)>(db).await?.into_iter().collect())
 }
 
@@ -59,19 +60,17 @@ pub async fn by_step(
     // Steps that do not begin at a multiple of their length would cut through the sums.
     let aligned = TimeDelta::seconds(if origin.timestamp() % seconds == 0 { seconds } else { 1 });
     let select = Sql::new("SELECT (time - ?) / ?, cause, sum(count) FROM (", values![origin, seconds]);
-    select.join(cells(scope, of, Some(aligned))).then(") GROUP BY 1, 2").all(db).await
+    select.join(counts(scope, of, Some(aligned))).then(") GROUP BY 1, 2").all(db).await
 }
 
 pub async fn first_time(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>) -> Result<Option<Time>> {
     let scope = &widened(db, scope).await?;
-    let earliest = || Sql::new("SELECT min(start)", values![]);
-    let Some::<Time>(day) = earliest().join(selected(scope, of)).scalar(db).await? else { return Ok(None) };
+    let earliest = |scope: &Scope, step| cells(scope, of, step).then("ORDER BY 1 LIMIT 1");
+    let Some::<(Time,)>((mut first,)) = earliest(scope, None).optional(db).await? else { return Ok(None) };
     // Each pass narrows it down: to its day, to its hour, to its second.
-    let mut first = day;
     for length in [TimeDelta::days(1), TimeDelta::hours(1)] {
-        let within = scope.during(first - TimeDelta::seconds(1), scope.until.min(first + length));
-        let finer = cells(&within, of, Some(length / 24));
-        first = earliest().then("FROM (").join(finer).then(")").scalar::<Option<Time>>(db).await?.unwrap_or(first);
+        let within = scope.during(scope.since.max(first - TimeDelta::seconds(1)), scope.until.min(first + length));
+        (first,) = earliest(&within, Some(length / 24)).optional(db).await?.unwrap_or((first,));
     }
     Ok(Some(first))
 }

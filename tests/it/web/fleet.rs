@@ -108,7 +108,7 @@ async fn pages_of_all_clusters_hold_the_rows_of_the_report_in_its_order() {
             let page = ledger.site().get(&address).await.ok();
             let links = page.attributes("#table-findings a[href^='/findings/']", "href");
             let keys: Vec<_> = links.iter().filter_map(|link| link.split(['/', '?']).nth(2)).collect();
-            assert_eq!(keys, field(expected, "key"), "{address}");
+            assert_eq!(keys, Vec::from_iter(expected.iter().filter_map(|row| row["key"].as_str())), "{address}");
             assert_eq!(page.attributes("#table-findings", "data-total"), [rows.len().to_string()]);
         }
         assert!(rows.len() > 20, "{sort} {filter}");

@@ -76,7 +76,8 @@ async fn sorted_pages_hold_the_rows_that_a_plain_sort_gives() {
     change(&ledger, vary, Vec::new()).await;
     let columns = ["cause", "count", "namespace", "name", "pod", "container", "node", "memory_limit_bytes"];
     for sort in columns.iter().flat_map(|column| [column.to_string(), format!("-{column}")]) {
-        for scope in [format!("since={}", time(END - 500_000)), format!("since={}&team=shop", time(END - 300_123))] {
+        for scope in [format!("since={}", time(END - 500_000)), format!("since={}&namespace=shop", time(END - 300_123))]
+        {
             let rows = ledger.rows(&format!("incidents?{scope}&nature=unplanned&sort={sort}")).await;
             for number in [1, 4, rows.len().div_ceil(25)] {
                 let address = format!("/incidents?{scope}&incidents.sort={sort}&incidents.page={number}");
