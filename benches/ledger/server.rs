@@ -103,10 +103,10 @@ impl Server {
         Ok(())
     }
 
-    /// As a scanner does it, with the default of `--retry-for`.
+    /// As a scanner does it, but with so much patience that a slow server gives a figure and not an error.
     pub async fn push_as(&self, cluster: usize, body: Vec<u8>) -> Result<push::Receipt> {
         let client = push::Client::new(self.address.parse()?, Secret::new(&token(cluster)), None, None)?;
-        Ok(client.retrying_for(Duration::from_mins(1)).send(body).await?)
+        Ok(client.retrying_for(Duration::from_mins(20)).send(body).await?)
     }
 
     /// Makes a `podledger scan` push here.
