@@ -20,10 +20,14 @@ impl Simulator<'_, '_> {
             });
             PlaceImpact { name: name.to_owned(), drain, outage }
         };
-        let zones = self.zones.iter().map(|(zone, nodes)| ZoneImpact {
-            name: zone.unwrap_or_default().to_owned(),
-            whole: zone.filter(|_| self.zones.len() > 1).map(|name| of_place(name, nodes)),
-            nodes: nodes.iter().map(|&node| of_place(self.node_name(node), &[node])).collect(),
+        let zones = self.zones.iter().map(|(zone, nodes)| {
+            // No pod is in two zones.
+            self.profiles.forget_those_with_claims();
+            ZoneImpact {
+                name: zone.unwrap_or_default().to_owned(),
+                whole: zone.filter(|_| self.zones.len() > 1).map(|name| of_place(name, nodes)),
+                nodes: nodes.iter().map(|&node| of_place(self.node_name(node), &[node])).collect(),
+            }
         });
         Grid { zones: zones.collect(), is_complete: self.has_all_pods() && doubts::knows_budgets(self, "") }
     }

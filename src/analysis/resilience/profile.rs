@@ -69,6 +69,13 @@ impl<'a> Profiles<'a> {
         Rc::clone(known.entry((workload, address)).or_insert_with(make))
     }
 
+    /// Those of pods with claims of their own are as many as the pods.
+    pub fn forget_those_with_claims(&self) {
+        let mut known = self.known.borrow_mut();
+        known.retain(|_, profile| profile.candidate.claims.is_empty());
+        known.shrink_to_fit();
+    }
+
     pub fn make(
         &self,
         engine: &Engine<'a>,
