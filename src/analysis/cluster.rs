@@ -1,12 +1,8 @@
 //! A snapshot with its workloads put together and its objects indexed, built once for all rules.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    hash::Hash,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, hash::Hash, sync::Arc};
 
-use super::{defaults, ownership, qos};
+use super::{defaults, maps::HashMap, ownership, qos};
 use crate::model::{
     Controller, Coverage, DisruptionBudget, Hpa, Labels, LimitRange, Namespace, Node, Owner, Pod, PodTemplate,
     PodUsage, ResourceQuota, RuntimeClass, ScaledObject, Snapshot, StorageClass, Time, Vpa, WorkloadRef, minor_version,
@@ -59,7 +55,7 @@ impl<'a> Cluster<'a> {
             limit_ranges: grouped(&snapshot.limit_ranges, |range| range.namespace.as_str()),
             quotas: grouped(&snapshot.quotas, |quota| quota.namespace.as_str()),
             budgets: grouped(&snapshot.budgets, |budget| budget.namespace.as_str()),
-            usage: HashMap::with_capacity(snapshot.usage.len()),
+            usage: HashMap::with_capacity_and_hasher(snapshot.usage.len(), Default::default()),
         };
         for usage in &snapshot.usage {
             let newest = cluster.usage.entry((&usage.namespace, &usage.pod)).or_insert(usage);
@@ -173,7 +169,7 @@ impl<'a> Cluster<'a> {
 }
 
 fn grouped<'a, T, Key: Eq + Hash>(objects: &'a [T], key: impl Fn(&'a T) -> Key) -> HashMap<Key, Vec<&'a T>> {
-    let mut groups: HashMap<Key, Vec<&T>> = HashMap::new();
+    let mut groups: HashMap<Key, Vec<&T>> = HashMap::default();
     objects.iter().for_each(|object| groups.entry(key(object)).or_default().push(object));
     groups
 }

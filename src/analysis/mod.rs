@@ -7,6 +7,7 @@ pub mod cluster;
 pub(crate) mod compaction;
 pub mod defaults;
 pub mod fix;
+mod maps;
 pub mod ownership;
 pub mod placement;
 pub mod qos;

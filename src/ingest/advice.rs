@@ -25,22 +25,31 @@ pub async fn put(
     workloads: &[(i64, &Sizing)],
     urgency: impl Fn(&Sizing, &ContainerSizing) -> i64,
 ) -> Result<()> {
+    let clusters = advice::clusters_of(db, workloads.iter().map(|(id, _)| *id).collect()).await?;
     let mut writer = advice::Writer::new();
     for &(id, sizing) in workloads {
         writer.put_detail(db, id, sizing).await?;
         for container in &sizing.containers {
-            writer.put_container(db, row(id, sizing, container, urgency(sizing, container))).await?;
+            writer
+                .put_container(db, row((clusters.get(&id).copied(), id), sizing, container, urgency(sizing, container)))
+                .await?;
         }
     }
     writer.finish(db).await
 }
 
-fn row<'a>(workload_id: i64, sizing: &Sizing, container: &'a ContainerSizing, urgency: i64) -> ContainerAdvice<'a> {
+fn row<'a>(
+    (cluster_id, workload_id): (Option<i64>, i64),
+    sizing: &Sizing,
+    container: &'a ContainerSizing,
+    urgency: i64,
+) -> ContainerAdvice<'a> {
     let (current, advised, evidence) = (container.current, container.advice.values, &container.evidence);
     let (cpu_surplus_millicores, memory_surplus_bytes) = sizing.surplus(container);
     ContainerAdvice {
         workload_id,
         container: &container.name,
+        cluster_id,
         role: container.role,
         replicas: sizing.replicas,
         action: container.action().into(),

@@ -2,7 +2,7 @@
 
 use std::{panic::resume_unwind, thread};
 
-use super::{load::History, placement::Verdicts};
+use super::{load::History, placement::Verdicts, sizing::Advice};
 use crate::{
     analysis::{cluster::Cluster, stability::eviction},
     config::Config,
@@ -13,9 +13,9 @@ use crate::{
 
 /// The families after placement, in the order in which they run. Each sees the findings of those before it.
 const FAMILIES: &[fn(&Facts, &mut Evaluation)] = &[
-    |on, found| rules::sizing::evaluate_bare(on.cluster, &on.history.advice.sizings, &on.config.sizing, found),
+    |on, found| rules::sizing::evaluate_bare(on.cluster, &on.advice.sizings, &on.config.sizing, found),
     |on, found| {
-        let History { recent, advice, .. } = on.history;
+        let (recent, advice) = (&on.history.recent, on.advice);
         rules::stability::evaluate(on.cluster, on.queues, recent, &advice.sizings, &on.config.stability, found)
     },
     |on, found| rules::availability::evaluate(on.cluster, found),
@@ -26,11 +26,14 @@ struct Facts<'f, 'a> {
     cluster: &'a Cluster<'a>,
     config: &'a Config,
     history: &'a History,
+    advice: &'f Advice,
     queues: &'f [Queue<'a>],
 }
 
 pub(super) struct Judged<'a> {
     pub history: &'a History,
+    /// Held here, so that it is freed before the findings are written.
+    pub advice: Advice,
     /// See [`History::whole_cluster`].
     pub whole: Option<Cluster<'a>>,
     pub evaluation: Evaluation,
@@ -41,7 +44,12 @@ pub(super) struct Judged<'a> {
     pub scan: Encoded,
 }
 
-pub(super) fn judge<'a>(cluster: &'a Cluster<'a>, config: &'a Config, history: &'a History) -> Result<Judged<'a>> {
+pub(super) fn judge<'a>(
+    cluster: &'a Cluster<'a>,
+    config: &'a Config,
+    history: &'a History,
+    advice: Advice,
+) -> Result<Judged<'a>> {
     thread::scope(|scope| {
         let whole = history.whole_cluster.as_ref();
         let encoding = scope.spawn(move || Encoded::of(whole.unwrap_or(cluster.snapshot)));
@@ -53,7 +61,7 @@ pub(super) fn judge<'a>(cluster: &'a Cluster<'a>, config: &'a Config, history: &
             (Verdicts::of(&placement, &mut evaluation), grid)
         };
         let mut queues = eviction::queues(cluster);
-        let facts = Facts { cluster, config, history, queues: &queues };
+        let facts = Facts { cluster, config, history, advice: &advice, queues: &queues };
         FAMILIES.iter().for_each(|evaluate| evaluate(&facts, &mut evaluation));
         rules::placement::raised_requests::play(&mut evaluation.findings, || {
             Placement::new(cluster, &history.nodes).with_settings(&config.placement)
@@ -65,6 +73,6 @@ pub(super) fn judge<'a>(cluster: &'a Cluster<'a>, config: &'a Config, history: &
             queues = eviction::queues(whole);
         }
         let scan = encoding.join().unwrap_or_else(|panic| resume_unwind(panic))?;
-        Ok(Judged { history, whole, evaluation, placement, grid, queues, scan })
+        Ok(Judged { history, advice, whole, evaluation, placement, grid, queues, scan })
     })
 }

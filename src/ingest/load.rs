@@ -25,12 +25,13 @@ pub(super) struct Loaded {
     pub incidents: Plan,
     /// Only the newest scan is judged, and has one.
     pub history: Option<History>,
+    /// Empty unless it is judged.
+    pub advice: Advice,
 }
 
 /// What the rules need beyond the snapshot. It includes what the snapshot itself is about to add.
 pub(super) struct History {
     pub recent: Recent,
-    pub advice: Advice,
     pub nodes: NodeHistory,
     /// For a scan of some namespaces: that scan, with the others as they were last seen.
     pub whole_cluster: Option<Snapshot>,
@@ -44,11 +45,11 @@ pub(super) async fn load(
 ) -> Result<Loaded, Error> {
     let admitted = admission::admit(db, name, cluster.snapshot, clock::now()).await?;
     let incidents = incidents::plan(db, &admitted, cluster).await?;
-    let history = match admitted.is_current {
-        true => Some(history(db, config, admitted.cluster_id(), cluster, &incidents).await?),
-        false => None,
-    };
-    Ok(Loaded { admitted, incidents, history })
+    if !admitted.is_current {
+        return Ok(Loaded { admitted, incidents, history: None, advice: Advice::default() });
+    }
+    let (history, advice) = history(db, config, admitted.cluster_id(), cluster, &incidents).await?;
+    Ok(Loaded { admitted, incidents, history: Some(history), advice })
 }
 
 async fn history(
@@ -57,14 +58,12 @@ async fn history(
     cluster_id: i64,
     cluster: &Cluster<'_>,
     plan: &Plan,
-) -> store::Result<History> {
+) -> store::Result<(History, Advice)> {
     let now = cluster.now();
     let windows = Windows { incidents: config.stability.window(), oom_kills: TimeDelta::days(LOOKBACK_DAYS) };
     let (recent, oom_kills) = recent::load(db, cluster_id, now, windows, &plan.difference).await?;
-    Ok(History {
-        recent,
-        advice: sizing::advise(db, cluster_id, cluster, config, &oom_kills).await?,
-        nodes: store::placement::node_history_for(db, cluster_id, cluster.snapshot).await?,
-        whole_cluster: stored_scan::completed(db, cluster_id, cluster.snapshot, config).await?,
-    })
+    let advice = sizing::advise(db, cluster_id, cluster, config, &oom_kills).await?;
+    let nodes = store::placement::node_history_for(db, cluster_id, cluster.snapshot).await?;
+    let whole_cluster = stored_scan::completed(db, cluster_id, cluster.snapshot, config).await?;
+    Ok((History { recent, nodes, whole_cluster }, advice))
 }

@@ -91,11 +91,11 @@ async fn run(
     let mut lock: Option<Transaction> = None;
     let mut attempts = 0;
     loop {
-        let Loaded { admitted, mut incidents, history } = match &mut lock {
+        let Loaded { admitted, mut incidents, history, advice } = match &mut lock {
             Some(db) => load::load(db, config, name, cluster).await?,
             None => load::load(&mut *store.read().await?, config, name, cluster).await?,
         };
-        let judged = history.as_ref().map(|history| judge::judge(cluster, config, history)).transpose()?;
+        let judged = history.as_ref().map(|history| judge::judge(cluster, config, history, advice)).transpose()?;
         release_memory();
 
         let mut db = match lock.take() {

@@ -66,9 +66,10 @@ pub(super) async fn write(
     let mut not_evaluated = Vec::new();
     if let Some(judged) = judged {
         if !is_history_stale {
-            judged.history.advice.record_windows(db, &context).await?;
+            judged.advice.record_windows(db, &context).await?;
         }
         let evaluation = record_judged(db, &context, judged).await?;
+        super::release_memory();
         changes.findings = findings::record(db, &mut context, whole, name, &evaluation, &regrouped).await?;
         store::triage::settle(db, row.id, clock::now()).await?;
         state::record_sums(db, &context, whole).await?;
@@ -98,12 +99,12 @@ async fn record_observation(db: &mut Db, cluster_id: i64, snapshot: &Snapshot) -
 
 /// Writes all but the findings, which it hands back.
 async fn record_judged(db: &mut Db, context: &Context<'_>, judged: Judged<'_>) -> Result<Evaluation> {
-    let Judged { history, evaluation, placement, grid, queues, scan, .. } = judged;
+    let Judged { history, advice, evaluation, placement, grid, queues, scan, .. } = judged;
     let (cluster, cluster_id, snapshot) = (context.cluster, context.cluster_id, context.cluster.snapshot);
     states::set(db, cluster_id, scan).await?;
     placement.write(db, context).await?;
     store::resilience::set_grid(db, cluster_id, grid.as_ref()).await?;
-    history.advice.record(db, context, &evaluation.findings).await?;
+    advice.record(db, context, &evaluation.findings).await?;
 
     let is_nearly_full = |queue: &Queue| {
         queue.memory.is_nearly_full(&context.config.stability)

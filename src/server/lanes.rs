@@ -13,8 +13,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::model::{Bytes, Origin};
 
-/// This many small pushes of a lane run at once, so that one is judged while another is written.
-const WIDTH: u32 = 2;
+/// This many small pushes of a lane run at once, so that two cores can judge while the disk takes a third.
+const WIDTH: u32 = 3;
 /// A push that is larger, as sent, has its lane to itself.
 const SMALL: Bytes = Bytes(2 << 20);
 /// A lane takes two pushes from each cluster of the largest fleet. Each holds a socket and a file while it waits.

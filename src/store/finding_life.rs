@@ -145,7 +145,7 @@ pub struct Writer {
     cluster_id: i64,
     now: Time,
     last_id: i64,
-    unconfirmed: HashMap<String, Stored>,
+    unconfirmed: HashMap<String, Box<Stored>>,
     /// By the key of a finding that carries on another: when that was first seen, and last opened.
     handed_over: HashMap<String, (Time, Time)>,
     changes: Vec<FindingChange>,
@@ -167,10 +167,10 @@ impl Writer {
             FROM findings WHERE";
         let mut unconfirmed = HashMap::new();
         let open = Sql::new(select, values![]).with("cluster_id = ? AND closed_at IS NULL", values![cluster_id]);
-        open.each(db, |mut row: Stored| _ = unconfirmed.insert(std::mem::take(&mut row.key), row)).await?;
+        open.each(db, |mut row: Stored| _ = unconfirmed.insert(std::mem::take(&mut row.key), Box::new(row))).await?;
         let others = Value::json(&keys.filter(|key| !unconfirmed.contains_key(*key)).collect::<Vec<_>>());
         let closed = Sql::new(select, values![]).with("key IN (SELECT value FROM json_each(?))", values![others]);
-        closed.each(db, |mut row: Stored| _ = unconfirmed.insert(std::mem::take(&mut row.key), row)).await?;
+        closed.each(db, |mut row: Stored| _ = unconfirmed.insert(std::mem::take(&mut row.key), Box::new(row))).await?;
         // The three batches fill at different speeds, so a child row may be written before its parent.
         Sql::new("PRAGMA defer_foreign_keys = true", values![]).execute(db).await?;
         Ok(Self {
@@ -210,7 +210,7 @@ impl Writer {
         let (family, detail) = (<&str>::from(family), Value::json(&finding.detail));
         let text = (&finding.message, &finding.fix, &detail);
         let hash = hash_of(&(family, team, finding.severity, weight.to_bits(), subject_read, &suppression, text));
-        let stored = self.unconfirmed.remove(&key);
+        let stored = self.unconfirmed.remove(&key).map(|stored| *stored);
         let was_open = stored.as_ref().is_some_and(|stored| stored.closed_as.is_none());
         let inherited = self.handed_over.remove(&key);
         let (first_seen, first_opened) = inherited.unwrap_or((self.now, self.now));
@@ -311,7 +311,7 @@ impl Writer {
             let row = values![stored.id, stored.returns, self.now, <&str>::from(outcome)];
             closed.push(db, row.clone()).await?;
             ended.push(db, row).await?;
-            let Stored { workload_id, rule, severity, suppression, .. } = stored;
+            let Stored { workload_id, rule, severity, suppression, .. } = *stored;
             let transition = if outcome == Outcome::Fixed { Transition::Fixed } else { Transition::Expired };
             let is_suppressed = suppression.is_some();
             self.changes.push(FindingChange { key, workload_id, rule, severity, is_suppressed, transition });

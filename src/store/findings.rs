@@ -157,9 +157,19 @@ pub async fn most_urgent(db: &mut Db, scope: &Scope, limit: usize) -> Result<Vec
 
 /// The most urgent findings that changed so in the period.
 pub async fn changed(db: &mut Db, scope: &Scope, change: Change, limit: usize) -> Result<Vec<FindingRow>> {
+    // Finding no row would else take reading them all.
+    let any_returned =
+        "SELECT EXISTS (SELECT 1 FROM findings INDEXED BY returned_findings WHERE cluster_id = ? AND returns > 0)";
+    if change == Change::Returned && !Sql::new(any_returned, values![scope.cluster_id]).scalar::<bool>(db).await? {
+        return Ok(Vec::new());
+    }
     let chosen = Sql::new("SELECT * FROM findings WHERE id IN (SELECT id FROM (", values![]).join(changes(scope));
     // Where the period ends now, the change implies this, and the index can use it.
-    let state = if change == Change::Fixed { "AND closed_at > 0" } else { "AND closed_at IS NULL" };
+    let state = match change {
+        Change::New => "AND closed_at IS NULL AND returns = 0",
+        Change::Returned => "AND closed_at IS NULL AND returns > 0",
+        Change::Fixed => "AND closed_at > 0",
+    };
     let chosen = chosen.then(if scope.until >= scope.scanned_at { state } else { "" });
     let chosen = chosen.with(") WHERE change = ? ORDER BY", values![<&str>::from(change)]).then(BY_URGENCY);
     chosen.with("LIMIT ?) ORDER BY", values![limit]).then(BY_URGENCY).all(db).await
@@ -177,6 +187,12 @@ const COUNTS: &str = "count(*) FILTER (WHERE severity = 2) AS critical, count(*)
 pub async fn counts(db: &mut Db, scope: &Scope, family: Option<Family>) -> Result<Counts> {
     let rows = open(scope).when("AND family = ?", family.map(<&str>::from));
     Sql::new("SELECT", values![]).then(COUNTS).join(rows).then(")").one(db).await
+}
+
+/// The same for all families, from the sums of the newest scan or triage.
+pub(crate) async fn stored_counts(db: &mut Db, scope: &Scope) -> Result<Counts> {
+    let Json([critical, warning, info]) = summed_counts(scope).scalar(db).await?;
+    Ok(Counts { critical, warning, info })
 }
 
 /// The critical, warning and info findings, as a JSON array.

@@ -10,12 +10,18 @@ use super::{
     query::Query,
     sql::{Sql, values},
     stability::{sums, totals},
+    sums::Summed,
 };
 use crate::model::incident::{Cause, Tally};
 
 /// How many rows are selected in each scope.
 pub async fn counts(db: &mut Db, listing: &Listing, scopes: &[Scope], selection: &Selection) -> Result<Vec<i64>> {
     Sql::answers(db, scopes.iter().map(|scope| listing.query(scope, selection).counting()).collect()).await
+}
+
+/// The same for rows whose number is stored.
+pub(crate) async fn summed_counts(db: &mut Db, summed: Summed, scopes: &[Scope]) -> Result<Vec<i64>> {
+    Sql::answers(db, scopes.iter().map(|scope| summed.counting(scope)).collect()).await
 }
 
 /// The same for a listing of incidents, by their sums where it can.
@@ -61,16 +67,42 @@ pub struct Page {
     pub places: BTreeMap<usize, Range<usize>>,
 }
 
-/// Reads only what the rows are sorted by. The clusters are in the order of their names.
-pub async fn page(db: &mut Db, listing: &Listing, scopes: &[&Scope], selection: &Selection) -> Result<Page> {
+/// Merging this many rows of each cluster is quicker than asking it twice.
+const FEW_ROWS: usize = 10;
+
+/// Reads only what the rows are sorted by. The clusters are in the order of their names, each with its number of rows.
+pub async fn page(db: &mut Db, listing: &Listing, clusters: &[(&Scope, usize)], selection: &Selection) -> Result<Page> {
+    let reach = selection.limit.map_or(usize::MAX, |limit| limit.saturating_add(selection.offset));
+    let mut contenders: Vec<usize> = (0..clusters.len()).collect();
+    let scopes = |positions: &[usize]| positions.iter().map(|position| clusters[*position].0).collect::<Vec<_>>();
+    if clusters.len() > reach
+        && clusters.iter().map(|(_, rows)| reach.min(*rows)).sum::<usize>() >= FEW_ROWS * clusters.len()
+    {
+        // A cluster whose first row is not among the first `reach` of all first rows has none on the page.
+        let leading = Selection { offset: 0, limit: Some(reach), ..selection.clone() };
+        let leaders = merged(db, listing, &scopes(&contenders), &leading, 1).await?;
+        contenders = leaders.into_iter().map(|(position, _)| position).collect();
+        contenders.sort_unstable();
+    }
+    let mut page = Page { clusters: Vec::new(), places: BTreeMap::new() };
+    for (contender, place) in merged(db, listing, &scopes(&contenders), selection, reach).await? {
+        page.clusters.push(contenders[contender]);
+        page.places.entry(contenders[contender]).or_insert(place..place).end += 1;
+    }
+    Ok(page)
+}
+
+/// Sorts the first `depth` rows of each scope together. For each selected one: its scope, and its place in that.
+async fn merged(
+    db: &mut Db,
+    listing: &Listing,
+    scopes: &[&Scope],
+    selection: &Selection,
+    depth: usize,
+) -> Result<Vec<(usize, usize)>> {
     let (own_sort, by_cluster): (Vec<Sort>, _) =
         selection.sort.into_iter().partition(|sort| listing.column(sort.column).is_some());
-    let foremost = Selection {
-        sort: own_sort.first().copied(),
-        offset: 0,
-        limit: selection.limit.map(|limit| limit.saturating_add(selection.offset)),
-        ..selection.clone()
-    };
+    let foremost = Selection { sort: own_sort.first().copied(), offset: 0, limit: Some(depth), ..selection.clone() };
     let direction = |descending| if descending { "DESC," } else { "," };
     let chosen = own_sort.iter().map(|sort| (sort.column, if sort.descending { "DESC," } else { "NULLS LAST," }));
     let usual =
@@ -90,13 +122,7 @@ pub async fn page(db: &mut Db, listing: &Listing, scopes: &[&Scope], selection: 
     let limit = selection.limit.unwrap_or(usize::MAX);
     let rows: Vec<(u32, u32)> =
         merged.with("position, key LIMIT ? OFFSET ?", values![limit, selection.offset]).all(db).await?;
-
-    let mut page = Page { clusters: Vec::new(), places: BTreeMap::new() };
-    for (cluster, place) in rows.into_iter().map(|(cluster, place)| (cluster as usize, place as usize)) {
-        page.clusters.push(cluster);
-        page.places.entry(cluster).or_insert(place..place).end += 1;
-    }
-    Ok(page)
+    Ok(rows.into_iter().map(|(position, place)| (position as usize, place as usize)).collect())
 }
 
 /// A JSON array with these terms of each selected row.

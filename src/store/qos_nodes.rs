@@ -1,7 +1,7 @@
 //! Unfinished pods and their requests by QoS class, per node.
 //!
 //! Summing most of a large cluster's pods takes too long for a page, so each ingest stores the sums
-//! for the wide filters: every severity, for all teams and for each that has a tenth of the pods.
+//! for the wide filters: every severity, for all teams and for each that has a tenth of the pods, and 1,000.
 //! Without ownership labels, `unowned` is such a team. Narrower filters are summed when asked for.
 
 use std::collections::BTreeMap;
@@ -69,7 +69,7 @@ pub async fn of_node(db: &mut Db, cluster_id: i64, node: &str) -> Result<BTreeMa
 /// Must follow the pods, the workloads' severities and [`super::qos::set`].
 pub async fn refresh(db: &mut Db, cluster_id: i64) -> Result<()> {
     let groups = "WITH large_teams AS (SELECT team FROM qos_by_namespace WHERE cluster_id = ?1 GROUP BY team \
-            HAVING 10 * sum(pods) >= (SELECT sum(pods) FROM qos_by_namespace WHERE cluster_id = ?1)), \
+            HAVING sum(pods) >= 1000 AND 10 * sum(pods) >= (SELECT sum(pods) FROM qos_by_namespace WHERE cluster_id = ?1)), \
         alike AS MATERIALIZED (SELECT iif(w.team IN large_teams, w.team, NULL) AS large_team, \
                 coalesce(w.severity, ?2) AS severity, p.node, p.qos_class, count(*) AS pods, \
                 total(p.cpu_request_millicores) AS cpu_request_millicores, \

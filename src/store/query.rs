@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::{
     Db, Result, Scope,
-    listing::{Column, Kind, Listing, Row, Selection, containing},
+    listing::{Column, Kind, Listing, Row, Selection, Sort, containing},
     sql::{Sql, Value, severity_of, values},
 };
 use crate::model::Severity;
@@ -128,8 +128,16 @@ impl Query<'_> {
     }
 
     pub(super) fn ordered(&self, select: Sql) -> Sql {
-        let mut sql = select.join(self.filtered()).then("ORDER BY");
-        if let Some(sort) = self.selection.sort {
+        // Naming the usual first term twice would keep SQLite from using its index.
+        let is_usual = |sort: &Sort| {
+            let first = self.listing.order.split(',').next().unwrap_or_default();
+            sort.descending && first.strip_suffix(" DESC") == Some(sort.column)
+        };
+        let sort = self.selection.sort.filter(|sort| !is_usual(sort));
+        let stops_early = sort.is_none() && self.selection.limit.is_some() && self.selection.search.is_empty();
+        let source = self.source.in_usual_order().filter(|_| stops_early).unwrap_or(&self.source);
+        let mut sql = select.join(self.filtered_from(source)).then("ORDER BY");
+        if let Some(sort) = sort {
             sql = sql.then(sort.column).then(if sort.descending { "DESC," } else { "NULLS LAST," });
         }
         let limit = self.selection.limit.map_or(Value::Integer(-1), Value::from);
@@ -137,7 +145,11 @@ impl Query<'_> {
     }
 
     fn filtered(&self) -> Sql {
-        let rows = Sql::new("FROM (", values![]).join(self.source.clone()).then(") WHERE true");
+        self.filtered_from(&self.source)
+    }
+
+    fn filtered_from(&self, source: &Sql) -> Sql {
+        let rows = Sql::new("FROM (", values![]).join(source.clone()).then(") WHERE true");
         rows.join(matching(self.listing, self.selection))
     }
 
@@ -180,8 +192,12 @@ pub(crate) fn across(listing: &Listing, clusters: &[(&str, Scope)], selection: &
 /// The selection's conditions, each with its `AND`.
 pub(super) fn matching(listing: &Listing, selection: &Selection) -> Sql {
     let facets = selection.facets.iter().map(|(column, value)| holding(listing, column, value));
-    let words = selection.search.split_whitespace().take(SEARCH_WORDS).map(|word| showing(listing, word));
+    let words = words(&selection.search).map(|word| showing(listing, word));
     facets.chain(words).fold(Sql::default(), |all, condition| all.then("AND (").join(condition).then(")"))
+}
+
+pub(super) fn words(search: &str) -> impl Iterator<Item = &str> {
+    search.split_whitespace().take(SEARCH_WORDS)
 }
 
 fn holding(listing: &Listing, name: &'static str, value: &str) -> Sql {

@@ -1,5 +1,7 @@
 //! When a cluster was looked at, by scans and by watches.
 
+use std::collections::HashMap;
+
 use chrono::TimeDelta;
 
 use super::{
@@ -52,6 +54,13 @@ pub async fn record_watch(db: &mut Db, cluster_id: i64, since: Time, until: Time
 /// The time of the first scan that is still on record.
 pub async fn first(db: &mut Db, cluster_id: i64) -> Result<Option<Time>> {
     Sql::new("SELECT min(taken_at) FROM scans WHERE cluster_id = ?", values![cluster_id]).scalar(db).await
+}
+
+/// The same for each cluster that has had a scan, by its id.
+pub(crate) async fn first_of_each(db: &mut Db) -> Result<HashMap<i64, Time>> {
+    let query = "SELECT * FROM (SELECT id, (SELECT min(taken_at) FROM scans WHERE cluster_id = id) AS first FROM clusters) \
+        WHERE first IS NOT NULL";
+    Ok(Sql::new(query, values![]).all(db).await?.into_iter().collect())
 }
 
 /// How many scans the period holds, and how many of them could not see everything.

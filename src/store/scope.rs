@@ -29,7 +29,7 @@ pub struct Scope {
     pub scanned_at: Time,
     /// For the lists that state money.
     pub prices: Option<Prices>,
-    /// A JSON array, for a listing whose rows are worked out in Rust and only filtered and paged in SQL.
+    /// A JSON array, for a listing whose rows are worked out or narrowed down beforehand.
     pub computed_rows: Option<Arc<str>>,
 }
 
@@ -83,15 +83,23 @@ impl Scope {
 
     /// The condition on a table aliased `w` that has `cluster_id`, `team` and `namespace`.
     pub fn owned(&self) -> Sql {
-        Sql::new("w.cluster_id = ?", values![self.cluster_id])
-            .join(among_teams(self.visible_teams.as_deref()))
-            .when("AND w.team = ?", self.team.as_ref())
-            .when("AND w.namespace = ?", self.namespace.as_ref())
+        Sql::new("w.cluster_id = ?", values![self.cluster_id]).join(self.owners())
     }
 
     /// The same on one that has a `severity` too: workloads, findings, and sums of them.
     pub fn workloads(&self) -> Sql {
-        self.owned().when("AND w.severity >= ?", self.severity)
+        Sql::new("w.cluster_id = ?", values![self.cluster_id]).join(self.filters())
+    }
+
+    /// What [`Self::workloads`] asks beside the cluster, each condition with its `AND`.
+    pub(super) fn filters(&self) -> Sql {
+        self.owners().when("AND w.severity >= ?", self.severity)
+    }
+
+    fn owners(&self) -> Sql {
+        among_teams(self.visible_teams.as_deref())
+            .when("AND w.team = ?", self.team.as_ref())
+            .when("AND w.namespace = ?", self.namespace.as_ref())
     }
 
     /// The condition that this column holds a time in the period.

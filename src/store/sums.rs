@@ -22,7 +22,7 @@ const WORKLOADS: &str = "INSERT INTO sums (cluster_id, namespace, team, severity
             max(total(cpu_surplus_millicores), 0) AS spare_cpu, max(total(memory_surplus_bytes), 0) AS spare_memory, \
             max(sum(0.0 - cpu_surplus_millicores), 0.0) AS short_cpu, max(sum(0.0 - memory_surplus_bytes), 0.0) AS short_memory \
         FROM workloads w INDEXED BY present_workloads LEFT JOIN sizing s ON s.workload_id = w.id \
-        WHERE cluster_id = ?1 AND gone_at IS NULL GROUP BY w.id) \
+        WHERE w.cluster_id = ?1 AND gone_at IS NULL GROUP BY w.id) \
     GROUP BY namespace, team, severity";
 
 const FINDINGS: &str = "INSERT INTO sums (cluster_id, namespace, team, severity, findings) \
@@ -48,6 +48,23 @@ pub async fn refresh(db: &mut Db, cluster_id: i64) -> Result<()> {
     Sql::new("DELETE FROM sums WHERE cluster_id = ?", values![cluster_id]).execute(db).await?;
     Sql::new(WORKLOADS, values![cluster_id, CUT_HOURS]).execute(db).await?;
     Sql::new(FINDINGS, values![cluster_id]).execute(db).await.map(drop)
+}
+
+/// A number of rows that the sums hold.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Summed {
+    OpenFindings,
+    /// Without init containers.
+    Containers,
+}
+
+impl Summed {
+    pub(super) fn counting(self, scope: &Scope) -> Sql {
+        match self {
+            Self::OpenFindings => select("SELECT coalesce(sum(findings), 0)", scope),
+            Self::Containers => select("SELECT coalesce(sum(containers), 0)", scope),
+        }
+    }
 }
 
 /// Selects from the scope's rows.

@@ -216,7 +216,11 @@ impl Table {
         selection: &Selection,
     ) -> Result<(Vec<Row>, i64)> {
         if let Some(members) = &visit.fleet {
-            return Ok(Reader::new(&mut visit.db, &visit.rights).counted_rows(members, listing, selection).await?);
+            let mut reader = Reader::new(&mut visit.db, &visit.rights);
+            return Ok(match &visit.scope.computed_rows {
+                Some(entries) => reader.counted_entries(entries, selection).await?,
+                None => reader.counted_rows(members, listing, selection).await?,
+            });
         }
         Ok(match self.known_total.filter(|_| selection.facets.is_empty() && selection.search.is_empty()) {
             Some(total) => (visit.reader().rows(listing, selection).await?, total),

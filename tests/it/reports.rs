@@ -42,7 +42,7 @@ async fn nodes_are_summed_alike_for_large_and_small_teams_at_every_severity() {
         &app("lab", "notebook", &json!({}), of_team("research")),
         &app("lab", "runner", &burstable, of_team("research")),
     ]);
-    objects.extend((0..30).flat_map(|index| careful("shop", &format!("web-{index}"))));
+    objects.extend((0..1000).flat_map(|index| careful("shop", &format!("web-{index}"))));
     let mut elsewhere = careful("shop", "remote");
     elsewhere[1]["spec"]["nodeName"] = "spare".into();
     objects.extend(elsewhere);
@@ -51,10 +51,10 @@ async fn nodes_are_summed_alike_for_large_and_small_teams_at_every_severity() {
 
     let (both, one) = (&["spare", "worker"][..], &["worker"][..]);
     for (filter, nodes, expected, millicores) in [
-        ("", both, [31, 1, 2], 3350),
+        ("", both, [1001, 1, 2], 100_350),
         ("severity=info", one, [0, 0, 2], 0),
         ("severity=critical", &[], [0, 0, 0], 0),
-        ("team=unowned", both, [31, 0, 1], 3100),
+        ("team=unowned", both, [1001, 0, 1], 100_100),
         ("team=unowned&severity=info", one, [0, 0, 1], 0),
         ("team=research", one, [0, 1, 1], 250),
         ("team=research&severity=info", one, [0, 0, 1], 0),

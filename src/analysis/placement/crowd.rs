@@ -1,10 +1,8 @@
 //! Where the pods of a large group are, as sets of nodes. A simulation asks about a group once for each
 //! of its pods, so going through them all for every question would cost the square of their number.
 
-use std::collections::HashMap;
-
 use super::{NodeIndex, NodeSet};
-use crate::model::Pod;
+use crate::{analysis::maps::HashMap, model::Pod};
 
 pub(crate) struct Crowd {
     /// The nodes with at least one of its pods, those with at least two, and so on.
@@ -18,7 +16,7 @@ impl Crowd {
 
     /// Takes each pod with its node. `None` if one is only nominated or is terminating, as rules differ over those.
     pub fn new<'p>(index: &NodeIndex, pods: impl Iterator<Item = (&'p Pod, usize)>) -> Option<Self> {
-        let mut crowd = Self { layers: Vec::new(), nodes: HashMap::new() };
+        let mut crowd = Self { layers: Vec::new(), nodes: HashMap::default() };
         for (pod, node) in pods {
             if pod.node.is_none() || pod.deleted.is_some() {
                 return None;

@@ -1,8 +1,11 @@
 //! Finds the few labelled things that a selector may match, without trying them all.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
-use crate::model::{LabelSelector, Operator};
+use crate::{
+    analysis::maps::HashMap,
+    model::{LabelSelector, Operator},
+};
 
 pub(crate) type Label<'a> = (&'a str, &'a str);
 

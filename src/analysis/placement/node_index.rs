@@ -1,12 +1,12 @@
 //! The nodes, numbered in name order and indexed by label and by taint.
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, HashMap},
-};
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use super::NodeSet;
-use crate::model::{Node, Operator, Requirement, Taint, TaintEffect};
+use crate::{
+    analysis::maps::HashMap,
+    model::{Node, Operator, Requirement, Taint, TaintEffect},
+};
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
@@ -50,7 +50,7 @@ impl<'a> NodeIndex<'a> {
         nodes.sort_by_key(|node| &node.name);
         let none = NodeSet::none(nodes.len());
         let mut taints: BTreeMap<&Taint, NodeSet> = BTreeMap::new();
-        let mut topologies: HashMap<&str, OnceCell<Topology>> = HashMap::new();
+        let mut topologies: HashMap<&str, OnceCell<Topology>> = HashMap::default();
         let mut cordoned = none.clone();
         for (position, node) in nodes.iter().enumerate() {
             for taint in node.taints.iter().filter(|taint| keeps_pods_away(taint)) {

@@ -1,10 +1,11 @@
 //! What nodes have left of each resource. Each sum is made on first use, and each size of request
 //! is compared with it once.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{cell::RefCell, rc::Rc};
 
 use super::{NodeIndex, NodeSet, PodIndex, Resident, pod_index::will_leave};
 use crate::{
+    analysis::maps::HashMap,
     analysis::requests,
     model::{CPU, Pod, Quantity, ResourceList, kind},
 };

@@ -1,10 +1,6 @@
 //! The pods that occupy nodes, in groups that no other pod's rules can tell apart, indexed by label.
 
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{cell::OnceCell, sync::Arc};
 
 use super::{
     NodeIndex,
@@ -13,6 +9,7 @@ use super::{
 };
 use crate::{
     analysis::cluster::Cluster,
+    analysis::maps::{HashMap, HashSet},
     model::{Affinity, LabelSelector, Labels, Pod, PodAffinityTerm, PodSpec, PodTemplate, RestartPolicy, WorkloadRef},
 };
 
@@ -64,8 +61,8 @@ impl<'a> PodIndex<'a> {
             index.note_selected_keys(&template.spec);
         }
         for workload in &cluster.workloads {
-            let mut by_address = HashMap::new();
-            let mut by_appearance = HashMap::new();
+            let mut by_address = HashMap::default();
+            let mut by_appearance = HashMap::default();
             for pod in workload.live_pods() {
                 let node = pod.node.as_ref().or(pod.status.nominated_node.as_ref());
                 let Some(node) = node.and_then(|name| nodes.position(name)) else { continue };

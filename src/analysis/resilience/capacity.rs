@@ -5,11 +5,12 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 
 use crate::{
+    analysis::maps::HashMap,
     analysis::placement::{
         Engine, NodeSet,
         node_resources::{self, Column, Holders, PODS},

@@ -1,14 +1,10 @@
 //! What the replacement of a pod asks of a node. It is worked out once for all pods that share a template.
 
-use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
-    rc::Rc,
-    sync::Arc,
-};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use super::capacity::{Capacity, Request};
 use crate::{
+    analysis::maps::{HashMap, HashSet},
     analysis::placement::{
         Assume, Candidate, ClaimFault, Constraint, Engine, Group, NodeSet,
         describe::quoted,

@@ -4,7 +4,7 @@
 //! of the scheduler is played. Where those are too many, the extreme orders and choices are played,
 //! and then random ones.
 
-use std::{collections::HashSet, rc::Rc};
+use std::rc::Rc;
 
 use super::{
     choices::Choices,
@@ -14,13 +14,15 @@ use super::{
     prospect::Prospect,
     room::Room,
 };
-use crate::{analysis::placement::NodeSet, model::resilience::Outcome};
+use crate::{analysis::maps::HashSet, analysis::placement::NodeSet, model::resilience::Outcome};
 
 /// More members than this have too many orders to try.
 const MOST_SEARCHED: usize = 10;
 /// A play's cost grows with the square of the members that rules tie together.
 const MOST_PLAYED: usize = 3000;
 const MOST_RANDOM_PLAYS: usize = 40;
+/// With this much effort a search is always begun, since budgets can make it short.
+const AMPLE_EFFORT: usize = 100;
 
 /// How one workload of a cohort can end.
 #[derive(Default)]
@@ -45,7 +47,7 @@ pub(super) fn endings<'a>(
     let workloads = members.chunk_by(|a, b| a.workload == b.workload).count();
     let endings = std::iter::repeat_with(Endings::default).take(workloads).collect();
     let play = Play::new(room, members, variation, false);
-    let mut search = Search { play, endings, seen: HashSet::new(), effort, has_met_doubt: false };
+    let mut search = Search { play, endings, seen: HashSet::default(), effort, has_met_doubt: false };
     if search.prove() || (members.len() > MOST_PLAYED && search.play.has_rules) {
         return search.endings;
     }
@@ -57,11 +59,19 @@ pub(super) fn endings<'a>(
     }
     let choices = Choices::new(&search.play);
     search.play.is_exact = choices.are_exact;
-    if members.len() > MOST_SEARCHED || !search.explore(&choices) {
+    if members.len() > MOST_SEARCHED
+        || effort < effort_of_a_play(members).min(AMPLE_EFFORT)
+        || !search.explore(&choices)
+    {
         search.play.is_exact = !room.scenario.is_rolling();
         search.sample(effort);
     }
     search.endings
+}
+
+/// A search that may not even spend this much would only waste it.
+fn effort_of_a_play(members: &[Member]) -> usize {
+    4 * members.len().pow(2)
 }
 
 /// What tells one position of the play from another.
@@ -266,7 +276,7 @@ impl Search<'_, '_> {
         ] {
             policies.push(Policy { order: order.clone(), places_at_once, pick, is_unlucky: false });
         }
-        for seed in 0..(effort / (4 * members.len().pow(2))).min(MOST_RANDOM_PLAYS) as u64 {
+        for seed in 0..(effort / effort_of_a_play(members)).min(MOST_RANDOM_PLAYS) as u64 {
             let mut order = worst_first.clone();
             fastrand::Rng::with_seed(seed).shuffle(&mut order);
             policies.push(Policy { order, places_at_once: seed % 2 == 0, pick: Pick::Random(seed), is_unlucky: false });

@@ -157,6 +157,11 @@ pub struct Snippet {
 }
 
 impl Finding {
+    /// A copy has no spare room in its lists and texts. That counts where a scan makes tens of thousands.
+    pub(crate) fn compacted(&self) -> Self {
+        self.clone()
+    }
+
     /// The least weight of a finding about danger.
     pub const DANGER: f64 = 1000.0;
 

@@ -56,7 +56,10 @@ impl ClusterReader<'_> {
 
     /// Those that are open and not suppressed, of one family or of all.
     pub async fn finding_counts(&mut self, family: Option<Family>) -> Result<Counts> {
-        findings::counts(self.db, &self.scope, family).await
+        match family {
+            Some(_) => findings::counts(self.db, &self.scope, family).await,
+            None => findings::stored_counts(self.db, &self.scope).await,
+        }
     }
 
     pub async fn finding_counts_by_rule(&mut self) -> Result<BTreeMap<String, Counts>> {

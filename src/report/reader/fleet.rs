@@ -12,7 +12,7 @@ use crate::{
         ALL_CLUSTERS, Choice, Member,
         format::{self, About, Format, Out},
         request::{self, Error, Filters},
-        tables::{self, stability::INCIDENTS},
+        tables::{self, findings::OPEN, sizing::SIZING, stability::INCIDENTS},
     },
     store::{
         self,
@@ -23,6 +23,7 @@ use crate::{
         query::{self, Query},
         search,
         sql::Value,
+        sums::Summed,
         workloads::WorkloadRow,
     },
 };
@@ -144,18 +145,21 @@ impl Reader<'_> {
             scopes.push(scope);
             selection_left.facets.retain(|facet| rest.facets.contains(facet));
         }
-        let counts = match listing.name == INCIDENTS.name {
-            true => fleet::incident_counts(self.db, listing, &scopes, &selection_left).await?,
-            false => fleet::counts(self.db, listing, &scopes, &selection_left).await?,
+        let counts = match summed(listing, &selection_left) {
+            Some(summed) => fleet::summed_counts(self.db, summed, &scopes).await?,
+            None if listing.name == INCIDENTS.name => {
+                fleet::incident_counts(self.db, listing, &scopes, &selection_left).await?
+            }
+            None => fleet::counts(self.db, listing, &scopes, &selection_left).await?,
         };
-        let holding = members.iter().zip(&scopes).zip(&counts).filter(|(_, count)| **count > 0);
-        let (members, scopes): (Vec<_>, Vec<_>) = holding.map(|(holder, _)| holder).unzip();
+        let holding = members.iter().zip(scopes.iter().zip(counts.iter().map(|count| *count as usize)));
+        let (members, scopes): (Vec<_>, Vec<_>) = holding.filter(|(_, (_, count))| *count > 0).unzip();
         let page = fleet::page(self.db, listing, &scopes, &selection_left).await?;
 
         let (sort, mut read) = (selection.sort.filter(|sort| listing.column(sort.column).is_some()), HashMap::new());
         for (position, places) in page.places {
             let part = Selection { sort, offset: places.start, limit: Some(places.len()), ..selection_left.clone() };
-            read.insert(position, listing.rows(self.db, scopes[position], &part).await?.into_iter());
+            read.insert(position, listing.rows(self.db, scopes[position].0, &part).await?.into_iter());
         }
         let next_row = |position: usize| {
             let name = Value::from(&members[position].cluster.name);
@@ -194,6 +198,16 @@ impl Reader<'_> {
         let (source, together) = (query::across(listing, &scopes, &remaining), unfiltered(selection));
         let query = Query { listing: tables::with_cluster(listing), source, selection: &together };
         format::write(self.db, &query, About::AllClusters(members), format, out).await?.map_err(Error::Output)
+    }
+}
+
+/// The stored number that is that of the selected rows, if there is one.
+fn summed(listing: &Listing, selection: &Selection) -> Option<Summed> {
+    match &selection.facets[..] {
+        _ if !selection.search.is_empty() => None,
+        [] if listing.name == OPEN.name => Some(Summed::OpenFindings),
+        [("lifetime", value)] if listing.name == SIZING.name && value == "long-running" => Some(Summed::Containers),
+        _ => None,
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
         format::{self, About, Format, Out},
         request::Error,
         tables::{
-            stability::{INCIDENTS, ROUTINE_MOVES},
+            stability::{EVICTION_ORDER, INCIDENTS, ROUTINE_MOVES},
             timeline::TIMELINE,
         },
     },
@@ -15,6 +15,7 @@ use crate::{
         Scope,
         listing::{Listing, Row, Selection},
         stability::{
+            queue_search,
             sums::{self, Located},
             totals::IncidentsOf,
         },
@@ -70,7 +71,7 @@ impl ClusterReader<'_> {
         format::write(self.db, &query, about, format, out).await?.map_err(Error::Output)
     }
 
-    /// Checks the rights, and works out the rows of the timeline unless the scope has them already.
+    /// Checks the rights, and works out what a listing needs beforehand, such as the rows of the timeline.
     pub(super) async fn prepare(
         &mut self,
         listing: &Listing,
@@ -96,6 +97,10 @@ impl ClusterReader<'_> {
             };
             scope.computed_rows = Some(self.timeline(of).await?.rows()?);
             selection.facets.retain(|(column, _)| !met.contains(column));
+        }
+        if listing.name == EVICTION_ORDER.name {
+            scope.computed_rows =
+                queue_search::nodes(self.db, scope.cluster_id, &selection.search).await?.map(Into::into);
         }
         Ok((scope, selection))
     }

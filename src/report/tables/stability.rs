@@ -55,7 +55,7 @@ pub static EVICTION_ORDER: Listing = Listing {
     row: "unfinished pod on a node",
     source: queues::places,
     columns: &[
-        Column::new("node", "Node", Kind::Node).facet().searched_by(queue_search::node),
+        Column::new("node", "Node", Kind::Node).facet(),
         Column::new("rank", "Rank", Kind::Number),
         Column::new("namespace", "Namespace", Kind::Namespace),
         Column::data("kind", Kind::Text).facet(),

@@ -2,11 +2,12 @@
 
 mod bursts;
 mod findings;
+mod fleet;
 mod incidents;
 mod nodes;
 mod rollouts;
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, slice, sync::Arc};
 
 use chrono::TimeDelta;
 pub(crate) use rollouts::container_changes;
@@ -18,22 +19,28 @@ use crate::{
     store::{
         self, Result,
         stability::totals::IncidentsOf,
-        timeline::history::{self, Owned},
+        timeline::{
+            history::{self, InCluster, Owned},
+            periods::Periods,
+        },
     },
 };
 
 /// How many incidents are read. The earlier ones of the period become one entry, so that a storm costs no more.
-const MOST_INCIDENTS: usize = 3000;
+const MOST_INCIDENTS: usize = 2000;
 /// The same for one workload or node, whose page has much else to load.
-const MOST_INCIDENTS_OF_ONE: usize = 1000;
+const MOST_INCIDENTS_OF_ONE: usize = 500;
 /// The same for the changes of nodes, of workloads and of findings.
-const MOST_CHANGES: usize = 2000;
+const MOST_CHANGES: usize = 1000;
 /// How far to either side the minutes around a moment reach.
 pub(crate) const AROUND: TimeDelta = TimeDelta::minutes(15);
 
 /// One thing that happened, or a burst of like things.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Entry {
+    /// Set in the timeline of several clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
     #[serde(with = "chrono::serde::ts_seconds")]
     pub time: Time,
     /// The time of a burst's last part.
@@ -64,9 +71,9 @@ pub(crate) struct Timeline {
 
 impl Entry {
     fn new(lane: Lane, event: &'static str, span: Span, count: u64, message: String) -> Self {
-        let (namespace, kind, name, team, node, incident, finding) = Default::default();
+        let (cluster, namespace, kind, name, team, node, incident, finding) = Default::default();
         let (time, until, count) = (span.from, span.until, Some(count));
-        Self { time, until, lane, event, count, namespace, kind, name, team, node, message, incident, finding }
+        Self { cluster, time, until, lane, event, count, namespace, kind, name, team, node, message, incident, finding }
     }
 
     fn about<'a>(self, workloads: impl Iterator<Item = &'a Owned> + Clone) -> Self {
@@ -92,6 +99,16 @@ impl Entry {
 }
 
 impl Timeline {
+    fn of(mut entries: Vec<Entry>) -> Self {
+        entries.sort_by(|a, b| (Reverse((a.time, a.lane)), &a.message).cmp(&(Reverse((b.time, b.lane)), &b.message)));
+        Self { entries }
+    }
+
+    /// What it could not list, a sentence each.
+    pub fn omissions(&self) -> Vec<String> {
+        self.entries.iter().filter(|entry| entry.count.is_none()).map(|entry| entry.message.clone()).collect()
+    }
+
     /// The entries as the rows of [`super::tables::timeline::TIMELINE`].
     pub fn rows(&self) -> Result<Arc<str>> {
         serde_json::to_string(&self.entries).map(Arc::from).map_err(|error| store::Error::Encoding(error.to_string()))
@@ -99,11 +116,15 @@ impl Timeline {
 }
 
 /// Keeps `most` rows or fewer, oldest first. If there were more, it returns the time up to which they were dropped.
-fn cut<T>(newest_first: &mut Vec<T>, most: usize, time: impl Fn(&T) -> Time) -> Option<Time> {
-    let dropped_until = newest_first.get(most).map(&time);
-    newest_first.retain(|row| Some(time(row)) > dropped_until);
+fn cut<T>(newest_first: &mut Vec<InCluster<T>>, most: usize, time: impl Fn(&T) -> Time) -> Option<Time> {
+    let dropped_until = newest_first.get(most).map(|found| time(&found.row));
+    newest_first.retain(|found| Some(time(&found.row)) > dropped_until);
     newest_first.reverse();
     dropped_until
+}
+
+fn rows<T>(found: Vec<InCluster<T>>) -> Vec<T> {
+    found.into_iter().map(|found| found.row).collect()
 }
 
 impl ClusterReader<'_> {
@@ -116,47 +137,47 @@ impl ClusterReader<'_> {
                 Entry::unlisted(lane, Span { from: first_scan.unwrap_or(start).clamp(start, until), until }, what)
             })
         };
-        let mut entries = Vec::new();
+        let (scope, mut entries) = (self.scope.clone(), Vec::new());
+        let periods = Periods(slice::from_ref(&scope));
 
         // The sums know at once whether there is any, where a search for the newest would read them all.
         if let Some(first) = store::stability::totals::first_time(self.db, &self.scope, of).await? {
             let most = if matches!(of, IncidentsOf::All) { MOST_INCIDENTS } else { MOST_INCIDENTS_OF_ONE };
-            let mut found = history::incidents(self.db, &self.scope, of, most + 1).await?;
+            let mut found = history::incidents(self.db, periods, of, most + 1).await?;
             if let Some(until) = cut(&mut found, most, |incident| incident.time) {
                 let earlier = self.during(since, until).incident_tally(of).await?;
                 entries.push(incidents::unlisted(Span { from: first, until }, &earlier));
             }
-            entries.extend(incidents::entries(found, length));
+            entries.extend(incidents::entries(rows(found), length));
         }
 
-        let mut found = history::node_changes(self.db, &self.scope, of, MOST_CHANGES + 1).await?;
+        let mut found = history::node_changes(self.db, periods, of, MOST_CHANGES + 1).await?;
         entries.extend(unlisted(
             Lane::Nodes,
             "more changes of nodes",
             cut(&mut found, MOST_CHANGES, |change| change.time),
         ));
-        entries.extend(nodes::entries(found));
+        entries.extend(nodes::entries(rows(found)));
 
         if !matches!(of, IncidentsOf::Node(_)) {
             let workload = if let IncidentsOf::Workload(id) = of { Some(id) } else { None };
-            let mut found = history::workload_changes(self.db, &self.scope, workload, MOST_CHANGES + 1).await?;
+            let mut found = history::workload_changes(self.db, periods, workload, MOST_CHANGES + 1).await?;
             entries.extend(unlisted(
                 Lane::Rollouts,
                 "more changes of workloads",
                 cut(&mut found, MOST_CHANGES, |change| change.time),
             ));
-            entries.extend(rollouts::entries(found));
+            entries.extend(rollouts::entries(rows(found)));
         }
 
-        let mut found = history::finding_changes(self.db, &self.scope, of, MOST_CHANGES + 1).await?;
+        let mut found = history::finding_changes(self.db, periods, of, MOST_CHANGES + 1).await?;
         entries.extend(unlisted(
             Lane::Findings,
             "more findings that opened or closed",
             cut(&mut found, MOST_CHANGES, |change| change.time),
         ));
-        entries.extend(findings::entries(found, first_scan));
+        entries.extend(findings::entries(rows(found), first_scan));
 
-        entries.sort_by(|a, b| (Reverse((a.time, a.lane)), &a.message).cmp(&(Reverse((b.time, b.lane)), &b.message)));
-        Ok(Timeline { entries })
+        Ok(Timeline::of(entries))
     }
 }

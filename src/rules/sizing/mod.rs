@@ -130,7 +130,8 @@ fn run(
                 if !check.is_danger && container.source.is_injector_default() {
                     defaults.add(rule, check.judge, sized);
                 } else {
-                    into.findings.extend((check.judge)(&sized).map(|verdict| verdict.into_finding(rule, &sized)));
+                    into.findings
+                        .extend((check.judge)(&sized).map(|verdict| verdict.into_finding(rule, &sized).compacted()));
                 }
             }
         }

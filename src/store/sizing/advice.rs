@@ -1,5 +1,7 @@
 //! Each container's values, usage and advice, as of the newest scan.
 
+use std::collections::HashMap;
+
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 
@@ -20,7 +22,10 @@ use crate::{
 };
 
 pub(crate) fn containers(scope: &Scope) -> Sql {
-    current(EVERYTHING, scope)
+    let from =
+        "FROM sizing s CROSS JOIN workloads w ON w.id = s.workload_id WHERE w.gone_at IS NULL AND s.cluster_id = ?";
+    let by_urgency = Sql::new(EVERYTHING, values![]).with(from, values![scope.cluster_id]);
+    current(EVERYTHING, scope).or_in_usual_order(Some(by_urgency).filter(|_| !scope.is_narrowed()))
 }
 
 pub(crate) fn init_containers(scope: &Scope) -> Sql {
@@ -47,6 +52,7 @@ table! {
     pub(crate) struct ContainerAdvice<'a> in sizing, fixed(workload_id, container) {
         workload_id: i64,
         container: &'a str,
+        cluster_id: Option<i64>,
         role: Role,
         replicas: usize,
         action: &'static str,
@@ -104,6 +110,12 @@ impl<'a> Writer<'a> {
         self.containers.finish(db).await?;
         self.details.finish(db).await
     }
+}
+
+/// The id of each of these workloads' cluster.
+pub(crate) async fn clusters_of(db: &mut Db, workload_ids: Vec<i64>) -> Result<HashMap<i64, i64>> {
+    let query = Sql::new("SELECT id, cluster_id FROM workloads WHERE", values![]).join(among("id", workload_ids));
+    Ok(query.all(db).await?.into_iter().collect())
 }
 
 /// Removes the rows of these workloads' containers, except those that `keep` wants.

@@ -59,7 +59,7 @@ impl Sql {
         Self {
             text: format!("SELECT run_number AS position, ({query}) AS answer FROM ({table}) run"),
             values: bound,
-            is_grouped: false,
+            ..Self::default()
         }
     }
 }

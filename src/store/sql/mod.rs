@@ -24,17 +24,18 @@ pub struct Sql {
     text: String,
     values: Vec<Value>,
     is_grouped: bool,
+    in_usual_order: Option<Box<Sql>>,
 }
 
 impl Sql {
     pub fn new(text: &'static str, values: Vec<Value>) -> Self {
-        Self { text: text.to_owned(), values, is_grouped: false }
+        Self { text: text.to_owned(), values, ..Self::default() }
     }
 
     /// `column IN (…)`, for a short list.
     pub fn one_of(column: &'static str, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         let values: Vec<Value> = values.into_iter().map(Into::into).collect();
-        Self { text: format!("{column} IN ({})", vec!["?"; values.len()].join(", ")), values, is_grouped: false }
+        Self { text: format!("{column} IN ({})", vec!["?"; values.len()].join(", ")), values, ..Self::default() }
     }
 
     /// The condition that this column holds a namespace that the scan looked at.
@@ -74,6 +75,7 @@ impl Sql {
         self.text.push_str(&other.text);
         self.values.extend(other.values);
         self.is_grouped |= other.is_grouped;
+        self.in_usual_order = None;
         self
     }
 
@@ -85,6 +87,16 @@ impl Sql {
     /// Whether a part of it came from [`Self::group_by`].
     pub fn is_grouped(&self) -> bool {
         self.is_grouped
+    }
+
+    /// For a listing's source: the same rows by a plan that is quicker for the first few in the listing's own order,
+    /// and slower for all else.
+    pub(super) fn or_in_usual_order(self, other: Option<Self>) -> Self {
+        Self { in_usual_order: other.map(Box::new), ..self }
+    }
+
+    pub(super) fn in_usual_order(&self) -> Option<&Self> {
+        self.in_usual_order.as_deref()
     }
 
     fn into_parts(self) -> Result<(AssertSqlSafe<String>, SqliteArguments)> {
@@ -223,7 +235,7 @@ impl Batch {
         let marks = format!("({})", vec!["?"; self.values.len() / rows].join(","));
         let text = self.text.replace("{rows}", &vec![marks; rows].join(","));
         let (text, arguments) =
-            Sql { text, values: std::mem::take(&mut self.values), is_grouped: false }.into_parts()?;
+            Sql { text, values: std::mem::take(&mut self.values), ..Sql::default() }.into_parts()?;
         // A last, short batch has a text of its own, which would crowd the statement cache.
         sqlx::query_with(text, arguments).persistent(rows == Self::ROWS).execute(db).await?;
         timer.log("wrote");

@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+/// The scope's computed rows, if it has any, are the nodes to look at.
 pub(crate) fn places(scope: &Scope) -> Sql {
     let select = "SELECT *, memory_usage_bytes - memory_request_bytes AS memory_excess_bytes, \
         (SELECT kind FROM workloads WHERE id = workload_id) AS kind, \
@@ -28,6 +29,7 @@ pub(crate) fn places(scope: &Scope) -> Sql {
         sql = sql.with("WHEN ? THEN ?", values![standing.id(), standing.reason()]);
     }
     sql.with("END AS reason FROM queue_places WHERE cluster_id = ?", values![scope.cluster_id])
+        .when("AND node IN (SELECT value FROM json_each(?))", scope.computed_rows.as_deref())
         .join(super::of_workloads_in(scope))
 }
 
@@ -104,7 +106,7 @@ pub async fn set(
     let known: Vec<(String, i64, u32)> = known.all(db).await?;
     let mut unmatched: HashMap<_, _> = known.into_iter().map(|(node, hash, pods)| (node, (hash, pods))).collect();
     let (mut nodes, mut places) = (Insert::new(OnConflict::Update), Insert::new(OnConflict::Update));
-    let mut shortened = Vec::new();
+    let (mut names, mut shortened) = (Insert::new(OnConflict::Update), Vec::new());
     for queue in queues {
         let mut rows = Vec::new();
         for (place, position) in queue.places.iter().zip(1..) {
@@ -120,21 +122,26 @@ pub async fn set(
             shortened.push((queue.name, rows.len()));
         }
         nodes.push(db, QueueRecord { digest: hash, ..summary }).await?;
+        names.push(db, super::queue_search::names(cluster_id, queue)).await?;
         for row in rows {
             places.push(db, row).await?;
         }
     }
     nodes.finish(db).await?;
+    names.finish(db).await?;
     places.finish(db).await?;
 
     let lengths = shortened.into_iter().chain(unmatched.keys().map(|node| (node.as_str(), 0)));
     let trim = "DELETE FROM queue_places WHERE (cluster_id, node, position) IN (SELECT cluster_id, node, position \
         FROM (VALUES {rows}) CROSS JOIN queue_places ON cluster_id = column1 AND node = column2 AND position > column3)";
     Batch::new(trim).run(db, lengths.map(|(node, length)| values![cluster_id, node, length])).await?;
-    let gone = unmatched.keys().map(|node| values![cluster_id, node]);
-    Batch::new("DELETE FROM node_queues WHERE (cluster_id, node) IN (SELECT * FROM (VALUES {rows}))")
-        .run(db, gone)
-        .await
+    for delete in [
+        "DELETE FROM node_queues WHERE (cluster_id, node) IN (SELECT * FROM (VALUES {rows}))",
+        "DELETE FROM queue_names WHERE (cluster_id, node) IN (SELECT * FROM (VALUES {rows}))",
+    ] {
+        Batch::new(delete).run(db, unmatched.keys().map(|node| values![cluster_id, node])).await?;
+    }
+    Ok(())
 }
 
 table! {

@@ -90,12 +90,16 @@ pub(super) fn cells(scope: &Scope, of: IncidentsOf, step: Option<TimeDelta>) -> 
     union(parts(scope, &lengths_within(step)).into_iter().map(|part| rows_of(select(part), part, scope, of)))
 }
 
-/// The same with only `time`, `cause` and `count`. A workload's pods are added up as they are read, which takes no sorting.
+/// The same with only `time`, `cause` and `count`, for which a cluster has sums by the workload.
 pub(super) fn counts(scope: &Scope, of: IncidentsOf, step: Option<TimeDelta>) -> Sql {
-    let select = |part: Part| match part.seconds {
-        Some(_) => rows_of("SELECT start AS time, cause, sum(count) AS count", part, scope, of)
-            .then("GROUP BY start, workload_id, cause"),
-        None => rows_of("SELECT time, cause, count", part, scope, of),
+    let select = |part: Part| match (part.seconds, of) {
+        (Some(seconds), IncidentsOf::All) => {
+            let rows = "SELECT start AS time, cause, count FROM incident_counts \
+                WHERE cluster_id = ? AND seconds = ? AND start >= ? AND start < ?";
+            Sql::new(rows, values![scope.cluster_id, seconds, part.from, part.to]).join(super::of_workloads_in(scope))
+        }
+        (Some(_), _) => rows_of("SELECT start AS time, cause, count", part, scope, of),
+        (None, _) => rows_of("SELECT time, cause, count", part, scope, of),
     };
     union(parts(scope, &lengths_within(step)).into_iter().map(select))
 }

@@ -2,7 +2,7 @@
 
 use sqlx::types::Json;
 
-use super::{nodes::NodeChange, workloads::Change};
+use super::{nodes::NodeChange, periods::Periods, workloads::Change};
 use crate::{
     model::{Container, Severity, Time, WorkloadRef, incident::Cause},
     store::{
@@ -73,101 +73,164 @@ pub struct FindingChange {
     pub workload: Owned,
 }
 
-pub async fn incidents(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>, limit: usize) -> Result<Vec<Incident>> {
-    let select = "SELECT i.id, time, cause, count, pod, container, node, namespace, kind, name, team \
-        FROM incidents i CROSS JOIN workloads w ON w.id = i.workload_id WHERE";
+#[derive(Debug, sqlx::FromRow)]
+pub(crate) struct InCluster<T> {
+    pub cluster_id: i64,
+    #[sqlx(flatten)]
+    pub row: T,
+}
+
+/// The first rows of a `SELECT` whose first column is a time, in brackets. They are chosen before anything is joined.
+fn newest(rows: Sql, limit: usize) -> Sql {
+    Sql::new("(", values![]).join(rows).with("ORDER BY 1 DESC LIMIT ?)", values![limit])
+}
+
+fn newest_of_all(selects: impl IntoIterator<Item = Sql>, limit: usize) -> Sql {
+    let each = selects.into_iter().map(|rows| Sql::new("SELECT * FROM", values![]).join(newest(rows, limit)));
+    newest(each.reduce(|all, next| all.then("UNION ALL").join(next)).unwrap_or_default(), limit)
+}
+
+pub(crate) async fn incidents(
+    db: &mut Db,
+    periods: Periods<'_>,
+    of: IncidentsOf<'_>,
+    limit: usize,
+) -> Result<Vec<InCluster<Incident>>> {
+    let rows = Sql::new("SELECT time, id, cause, count, pod, container, node, workload_id", values![]);
     let chosen = match of {
-        IncidentsOf::All => Sql::new("i.cluster_id = ?", values![scope.cluster_id]),
-        IncidentsOf::Workload(id) => Sql::new("i.workload_id = ?", values![id]),
-        IncidentsOf::Node(node) => Sql::new("i.cluster_id = ? AND node = ?", values![scope.cluster_id, node]),
+        IncidentsOf::All => periods.in_cluster("cluster_id"),
+        IncidentsOf::Workload(id) => Sql::new("WHERE workload_id = ?", values![id]),
+        IncidentsOf::Node(node) => periods.in_cluster("cluster_id").with("AND node = ?", values![node]),
     };
-    let query = Sql::new(select, values![]).join(chosen).then("AND").join(scope.period("time"));
-    query.then("AND").join(scope.workloads()).with("ORDER BY time DESC LIMIT ?", values![limit]).all(db).await
+    let rows = rows.join(periods.from("incidents")).join(chosen).join(periods.during("time"));
+    Sql::new("SELECT i.*, cluster_id, namespace, kind, name, team FROM", values![])
+        .join(newest(rows.join(periods.of_workloads()), limit))
+        .then("i CROSS JOIN workloads w ON w.id = workload_id ORDER BY time DESC")
+        .all(db)
+        .await
 }
 
 /// For a workload, those of the nodes on which it has or lately had a pod, or had an incident in the period.
-pub async fn node_changes(db: &mut Db, scope: &Scope, of: IncidentsOf<'_>, limit: usize) -> Result<Vec<NodeChange>> {
-    let query = Sql::new("SELECT * FROM node_changes WHERE cluster_id = ? AND", values![scope.cluster_id]);
-    let query = query.join(scope.period("time"));
+pub(crate) async fn node_changes(
+    db: &mut Db,
+    periods: Periods<'_>,
+    of: IncidentsOf<'_>,
+    limit: usize,
+) -> Result<Vec<InCluster<NodeChange>>> {
+    let query = Sql::new("SELECT n.*", values![]).join(periods.from("node_changes n"));
+    let query = query.join(periods.in_cluster("cluster_id")).join(periods.during("time"));
     let query = match of {
         IncidentsOf::All => query,
         IncidentsOf::Node(node) => query.with("AND node = ?", values![node]),
         IncidentsOf::Workload(id) => {
             let hosts = "AND node IN (SELECT node FROM pods WHERE workload_id = ? \
-                UNION SELECT node FROM incident_sums WHERE workload_id = ? AND seconds = 86400 AND last > ? AND start <= ?)";
-            query.with(hosts, values![id, id, scope.since, scope.until])
+                UNION SELECT node FROM incident_sums WHERE workload_id = ? AND seconds = 86400";
+            let until = periods.0.iter().map(|scope| scope.until).max();
+            query.with(hosts, values![id, id]).join(periods.after_start("last")).with("AND start <= ?)", values![until])
         }
     };
     query.with("ORDER BY time DESC LIMIT ?", values![limit]).all(db).await
 }
 
 /// Of one workload, by its row id, or of all in the scope.
-pub async fn workload_changes(
+pub(crate) async fn workload_changes(
     db: &mut Db,
-    scope: &Scope,
+    periods: Periods<'_>,
     workload: Option<i64>,
     limit: usize,
-) -> Result<Vec<WorkloadChange>> {
-    let chosen = |time| scope.period(time).then("AND").join(scope.workloads()).when("AND w.id = ?", workload);
-    let recorded = "SELECT time, change, previous_scan, replicas_before, c.replicas, NULL AS containers_before, \
-          NULL AS containers, namespace, kind, name, team \
-        FROM workload_changes c CROSS JOIN workloads w ON w.id = c.workload_id WHERE c.cluster_id = ? AND";
+) -> Result<Vec<InCluster<WorkloadChange>>> {
+    let select = |columns, table, time| {
+        let chosen = match workload {
+            Some(id) => Sql::new("WHERE workload_id = ?", values![id]),
+            None => periods.in_cluster("cluster_id"),
+        };
+        Sql::new(columns, values![]).join(periods.from(table)).join(chosen).join(periods.during(time))
+    };
+    let recorded = "SELECT time, workload_id, change, previous_scan, replicas_before, replicas";
+    let recorded = select(recorded, "workload_changes", "time").join(periods.of_workloads());
     // A workload's first revision is how it was found, and no change.
-    let revised = "UNION ALL SELECT r.since, 'revised', NULL, NULL, NULL, \
-          (SELECT containers FROM revisions WHERE workload_id = w.id AND since < r.since ORDER BY since DESC LIMIT 1), \
-          r.containers, namespace, kind, name, team \
-        FROM workloads w CROSS JOIN revisions r ON r.workload_id = w.id \
-        WHERE EXISTS (SELECT 1 FROM revisions WHERE workload_id = w.id AND since < r.since) AND";
+    let revised = select("SELECT since, workload_id, 'revised', NULL, NULL, NULL", "revisions r", "since")
+        .then("AND EXISTS (SELECT 1 FROM revisions WHERE workload_id = r.workload_id AND since < r.since)")
+        .join(periods.of_workloads());
     // Jobs and one-off pods come and go all day. Without a QoS class, no scan ever held the workload.
-    let deleted = "UNION ALL SELECT gone_at, 'deleted', NULL, NULL, NULL, NULL, NULL, namespace, kind, name, team FROM workloads w \
-        WHERE kind IN ('Deployment', 'StatefulSet', 'DaemonSet', 'Rollout', 'CronJob') AND qos_class IS NOT NULL AND";
-    Sql::new(recorded, values![scope.cluster_id])
-        .join(chosen("time"))
-        .then(revised)
-        .join(chosen("r.since"))
-        .then(deleted)
-        .join(chosen("gone_at"))
-        .with("ORDER BY 1 DESC LIMIT ?", values![limit])
+    let deleted = "SELECT gone_at, id AS workload_id, 'deleted', NULL, NULL, NULL";
+    let deleted = select(deleted, "workloads w", "gone_at")
+        .then("AND kind IN ('Deployment', 'StatefulSet', 'DaemonSet', 'Rollout', 'CronJob') AND qos_class IS NOT NULL")
+        .join(periods.filters());
+    let columns = "SELECT c.*, w.cluster_id, namespace, kind, name, team, \
+        (SELECT containers FROM revisions WHERE change = 'revised' AND workload_id = w.id AND since < time \
+            ORDER BY since DESC LIMIT 1) AS containers_before, \
+        (SELECT containers FROM revisions WHERE change = 'revised' AND workload_id = w.id AND since = time) AS containers FROM";
+    Sql::new(columns, values![])
+        .join(newest_of_all([recorded, revised, deleted], limit))
+        .then("c CROSS JOIN workloads w ON w.id = c.workload_id ORDER BY time DESC")
         .all(db)
         .await
 }
 
 /// Suppressed findings are left out, and so is the end of one whose workload merely finished.
-pub async fn finding_changes(
+pub(crate) async fn finding_changes(
     db: &mut Db,
-    scope: &Scope,
+    periods: Periods<'_>,
     of: IncidentsOf<'_>,
     limit: usize,
-) -> Result<Vec<FindingChange>> {
-    let chosen = || {
-        let from = "key, rule, severity, namespace, kind, name, team \
-            FROM findings w CROSS JOIN finding_periods p ON p.finding_id = w.id \
-            WHERE suppressed = 0 AND (w.opened_at > ? OR w.closed_at > ? OR returns > 0) AND";
-        let all = Sql::new(from, values![scope.since, scope.since]).join(scope.workloads());
-        match of {
-            IncidentsOf::All => all,
-            IncidentsOf::Workload(id) => all.with("AND workload_id = ?", values![id]),
-            IncidentsOf::Node(node) => all.with("AND namespace = '' AND kind = 'Node' AND name = ?", values![node]),
-        }
+) -> Result<Vec<InCluster<FindingChange>>> {
+    let select = |columns, tables, time| {
+        let chosen = match of {
+            IncidentsOf::All => periods.in_cluster("cluster_id"),
+            // The plus keeps SQLite from reading the whole cluster's findings.
+            IncidentsOf::Workload(id) => periods.in_cluster("+cluster_id").with("AND workload_id = ?", values![id]),
+            IncidentsOf::Node(node) => periods
+                .in_cluster("cluster_id")
+                .with("AND namespace = '' AND kind = 'Node' AND name = ?", values![node]),
+        };
+        let rows = Sql::new(columns, values![]).join(periods.from(tables)).join(chosen).join(periods.during(time));
+        rows.then("AND suppressed = 0").join(periods.filters())
     };
-    Sql::new("SELECT p.opened_at AS time, iif(number > 0, 'returned', 'opened') AS turn,", values![])
-        .join(chosen())
-        .then("AND")
-        .join(scope.period("p.opened_at"))
-        .then("UNION ALL SELECT p.closed_at, 'fixed',")
-        .join(chosen())
-        .then("AND p.closed_as = 'fixed' AND")
-        .join(scope.period("p.closed_at"))
-        .with("ORDER BY 1 DESC LIMIT ?", values![limit])
+    // A finding's own row holds its latest period, and an index covers it.
+    let opened = || {
+        select(
+            "SELECT opened_at AS time, iif(returns > 0, 'returned', 'opened') AS turn, id",
+            "findings w",
+            "opened_at",
+        )
+    };
+    let earlier = |columns, time| {
+        select(columns, "findings w INDEXED BY returned_findings CROSS JOIN finding_periods p ON finding_id = id", time)
+            .then("AND returns > 0 AND number < returns")
+    };
+    let fixed = select("SELECT closed_at, 'fixed', id", "findings w", "closed_at").then("AND closed_as = 'fixed'");
+    let turns = newest_of_all(
+        [
+            opened().then("AND closed_at IS NULL"),
+            opened().join(periods.after_start("closed_at")),
+            fixed,
+            earlier("SELECT p.opened_at, iif(number > 0, 'returned', 'opened'), id", "p.opened_at"),
+            earlier("SELECT p.closed_at, 'fixed', id", "p.closed_at").then("AND p.closed_as = 'fixed'"),
+        ],
+        limit,
+    );
+    Sql::new("SELECT time, turn, cluster_id, key, rule, severity, namespace, kind, name, team FROM", values![])
+        .join(turns)
+        .then("CROSS JOIN findings USING (id) ORDER BY time DESC")
         .all(db)
         .await
 }
 
 /// The timeline's entries, which `report` has folded and put into the scope.
 pub fn entries(scope: &Scope) -> Sql {
-    let select = "SELECT e.key AS position, value ->> 'time' AS time, value ->> 'until' AS until, value ->> 'lane' AS lane, \
+    entries_in(Sql::new("SELECT", values![]), scope.computed_rows.as_deref().unwrap_or("[]"))
+}
+
+/// The same from the JSON of several clusters' entries, with the column `cluster`.
+pub(crate) fn entries_of_clusters(rows: &str) -> Sql {
+    entries_in(Sql::new("SELECT value ->> 'cluster' AS cluster,", values![]), rows)
+}
+
+fn entries_in(select: Sql, rows: &str) -> Sql {
+    let columns = "e.key AS position, value ->> 'time' AS time, value ->> 'until' AS until, value ->> 'lane' AS lane, \
           value ->> 'event' AS event, value ->> 'count' AS count, value ->> 'namespace' AS namespace, value ->> 'kind' AS kind, \
           value ->> 'name' AS name, value ->> 'team' AS team, value ->> 'node' AS node, value ->> 'message' AS message, \
           value ->> 'incident' AS incident, value ->> 'finding' AS finding FROM json_each(?) e";
-    Sql::new(select, values![scope.computed_rows.as_deref().unwrap_or("[]")])
+    select.with(columns, values![rows])
 }

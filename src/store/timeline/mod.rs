@@ -2,6 +2,7 @@
 
 pub mod history;
 pub mod nodes;
+pub(crate) mod periods;
 pub mod workloads;
 
 use super::{

@@ -7,7 +7,7 @@ use strum::VariantArray;
 use crate::{
     model::{Time, text},
     report::{
-        Scope,
+        Reader, Scope,
         period::{self, rfc3339},
         rows::IncidentsOf,
         stability::Span,
@@ -56,13 +56,15 @@ pub async fn page(mut visit: Visit) -> Result<Page> {
         }
     }
     let table = Table::new(&TIMELINE).choices("lane", "Lane", Lane::VARIANTS).page_size(50);
-    let (mut picture, mut caveats) = Default::default();
-    if visit.fleet.is_none() {
+    let (picture, caveats, timeline) = if let Some(members) = &visit.fleet {
+        let timeline = Reader::new(&mut visit.db, &visit.rights).timeline(members).await?;
+        (Html::default(), timeline.omissions(), timeline)
+    } else {
         let timeline = visit.reader().timeline(IncidentsOf::All).await?;
-        picture = draw(&mut visit, &timeline, Lane::VARIANTS, moment).await?;
-        caveats = visit.reader().timeline_caveats().await?;
-        visit.scope.computed_rows = Some(timeline.rows()?);
-    }
+        let picture = draw(&mut visit, &timeline, Lane::VARIANTS, moment).await?;
+        (picture, visit.reader().timeline_caveats().await?, timeline)
+    };
+    visit.scope.computed_rows = Some(timeline.rows()?);
     let step = |moment: Time| [(moment - AROUND * 2, "Earlier"), (moment + AROUND * 2, "Later")];
     let steps = moment.into_iter().flat_map(step).filter(|(time, _)| *time - AROUND < visit.cluster.heard_at);
     let body = Body {

@@ -82,3 +82,24 @@ async fn a_node_has_its_memory_summed() {
     assert_eq!(node["allocatable_bytes"], 2_435_664_i64 << 10);
     assert_eq!((mebibytes("requested_bytes"), mebibytes("used_bytes")), (928, 564));
 }
+
+#[tokio::test]
+async fn a_search_of_the_queues_finds_each_row_that_shows_the_words() {
+    let ledger = Ledger::new().await;
+    for name in ["t2", "t5"] {
+        ledger.scan(&capture(name)).await;
+        let all = ledger.rows("eviction-order").await;
+        let shown = |row: &serde_json::Value| {
+            let text = |column: &str| row[column].as_str().unwrap().to_lowercase();
+            format!("{} {}/{} {} {}", text("node"), text("namespace"), text("pod"), text("reason"), text("qos_class"))
+        };
+        let last = shown(all.last().unwrap());
+        let (node, pod) = (last.split(' ').next().unwrap(), last.split(' ').nth(1).unwrap());
+        for words in [node, pod, &pod.to_uppercase(), "burst", &format!("{node}+request"), "nonesuch"] {
+            let holds = |row: &&_| words.split('+').all(|word| shown(row).contains(&word.to_lowercase()));
+            let expected: Vec<_> = all.iter().filter(holds).cloned().collect();
+            assert_eq!(expected.is_empty(), words == "nonesuch", "{name}: {words}");
+            assert_eq!(ledger.rows(&format!("eviction-order?q={words}")).await, expected, "{name}: {words}");
+        }
+    }
+}

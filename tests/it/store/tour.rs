@@ -11,7 +11,8 @@ pub const TRACING: [(&str, &str); 2] = [("PODLEDGER_LOG_LEVEL", "trace"), ("PODL
 /// Each leads some statements down another branch.
 const FILTERS: [&str; 5] = ["", "team=payments", "namespace=shop&severity=warning", "until=7d", "q=check"];
 /// Addresses that no link leads to.
-const UNLINKED: [&str; 15] = [
+const UNLINKED: [&str; 16] = [
+    "/sizing?cluster=*",
     "/incidents?cluster=*",
     "/findings?cluster=*&findings.sort=name",
     "/findings?cluster=*&findings.sort=-cluster",
@@ -54,6 +55,7 @@ pub async fn statements_run() -> BTreeSet<String> {
         std::fs::write(served.folder.path().join("usage.json"), pod_with_usage(&at).to_string()).unwrap();
         run(&["scan", "--cluster", "old", "--from", "usage.json", "--at", &at]);
     }
+    served.get("/timeline?cluster=*&severity=info").reply().await.ok();
     run(&["forget", "real", "--yes"]);
 
     statements_in(&(served.log() + &log))

@@ -114,3 +114,32 @@ async fn pages_of_all_clusters_hold_the_rows_of_the_report_in_its_order() {
         assert!(rows.len() > 20, "{sort} {filter}");
     }
 }
+
+pub fn in_order<'a>(rows: &'a [Value], column: &str) -> Vec<&'a str> {
+    rows.iter().map(|row| row[column].as_str().unwrap()).collect()
+}
+
+/// The cluster of each row.
+pub fn clusters_shown(page: &Reply, table: &str) -> Vec<String> {
+    page.texts(&format!("#table-{table} tbody tr > td:first-child"))
+}
+
+#[tokio::test]
+async fn with_more_clusters_than_rows_a_page_still_holds_the_first_of_all() {
+    let ledger = Ledger::new().await;
+    for cluster_number in 0..32 {
+        let name = |number: usize| format!("w{:03}", (number * 37 + cluster_number * 11) % (100 + cluster_number));
+        let apps: Vec<_> = (0..12).flat_map(|number| of_team("t", "shop", &name(number))).collect();
+        let scan = snapshot(&rfc3339(clock::now()), &cluster(&[&apps]));
+        let name = format!("c{cluster_number:02}");
+        podledger::ingest::ingest(&ledger.store, &ledger.config, Some(&name), scan).await.unwrap();
+    }
+    for (table, filter) in [("findings", ""), ("sizing", "lifetime=long-running")] {
+        for sort in ["", "name", "-name", "-cluster"] {
+            let rows = ledger.rows(&format!("{table}?cluster=*&sort={sort}&{filter}")).await;
+            let page = ledger.site().get(&format!("/{table}?cluster=*&{table}.sort={sort}")).await.ok();
+            assert_eq!(clusters_shown(&page, table), in_order(&rows[..25], "cluster"), "{}", page.address);
+            assert_eq!(page.attributes(&format!("#table-{table}"), "data-total"), [rows.len().to_string()]);
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::fleet::{clusters_shown, in_order};
 use crate::{objects::*, support::*};
 
 fn at(clock: &str) -> String {
@@ -57,12 +58,18 @@ fn tenants(is_drained: bool) -> Vec<Value> {
 
 async fn night() -> Ledger {
     let ledger = Ledger::with_config("retention: {incidents: 14d}").await;
+    live_through_the_night(&ledger, "default").await;
+    ledger
+}
+
+async fn live_through_the_night(ledger: &Ledger, name: &str) {
+    let ingest = async |scan| podledger::ingest::ingest(&ledger.store, &ledger.config, Some(name), scan).await.unwrap();
     let apps = |web: [Value; 2], api: [Value; 2], queue: [Value; 2]| [web, api, queue].concat();
     let old = |name| revision(name, "aaa", "app:1", "00:00:00", 1);
     let nodes = ["b2", "b3", "b4"].map(|name| old_node(name, json!({})));
     let before =
         cluster(&[&nodes, &tenants(false), &apps(old("web"), old("api"), old("queue")), &careful("shop", "legacy")]);
-    ledger.ingest(snapshot(&at("02:05:00"), &before)).await;
+    ingest(snapshot(&at("02:05:00"), &before)).await;
 
     let lost = json!([{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown", "lastTransitionTime": at("02:07:30")}]);
     let nodes = [
@@ -84,9 +91,8 @@ async fn night() -> Ledger {
     );
     let after = cluster(&[&nodes, &tenants(true), &changed]);
     for _ in 0..2 {
-        ledger.ingest(snapshot(&at("02:12:00"), &after)).await;
+        ingest(snapshot(&at("02:12:00"), &after)).await;
     }
-    ledger
 }
 
 fn told(rows: &[Value]) -> Vec<String> {
@@ -189,4 +195,48 @@ async fn each_incident_of_a_real_node_is_in_exactly_one_entry() {
     assert!(
         told(&ledger.rows("timeline?lane=findings").await).iter().any(|line| line.contains("found by the first scan"))
     );
+}
+
+#[tokio::test]
+async fn the_page_of_all_clusters_tells_what_each_of_them_does() {
+    let ledger = night().await;
+    live_through_the_night(&ledger, "twin").await;
+    // Its period ends days later, and so holds nothing of that night.
+    live_through_the_night(&ledger, "later").await;
+    let later = snapshot("2026-01-20T00:00:00Z", &cluster(&[&careless("shop", "web")]));
+    podledger::ingest::ingest(&ledger.store, &ledger.config, Some("later"), later).await.unwrap();
+    for filter in ["", "namespace=shop", "severity=warning"] {
+        let rows = ledger.rows(&format!("timeline?cluster=*&since=7d&{filter}")).await;
+        let page = ledger.site().get(&format!("/timeline?cluster=*&since=7d&{filter}")).await.ok();
+        let clusters = clusters_shown(&page, "timeline");
+        let texts = page.texts("#table-timeline tbody tr");
+        assert!((3..=50).contains(&rows.len()) && texts.len() == rows.len(), "{filter}: {texts:#?} {rows:#?}");
+        for row in &rows {
+            let message = row["message"].as_str().unwrap().replace('`', "");
+            let is_it = |(cluster, text): (&String, &String)| row["cluster"] == *cluster && text.contains(&message);
+            assert!(clusters.iter().zip(&texts).any(is_it), "{filter}: {row}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_page_of_all_clusters_says_what_it_leaves_out() {
+    let ledger = super::sums::storm(2100).await;
+    live_through_the_night(&ledger, "calm").await;
+    let page = ledger.site().get("/timeline?cluster=*").await.ok();
+    assert!(page.text(".caveats").contains("too many incidents to list together"), "{}", page.text(".caveats"));
+    let narrowed = ledger.site().get("/timeline?cluster=*&namespace=lab").await.ok();
+    assert_eq!(narrowed.texts(".caveats"), [""; 0]);
+}
+
+#[tokio::test]
+async fn each_time_that_a_finding_opened_or_was_fixed_is_told() {
+    let ledger = Ledger::new().await;
+    for (minute, is_careless) in [(0, true), (10, false), (20, true), (30, false), (40, true)] {
+        let web = if is_careless { careless("shop", "web") } else { careful("shop", "web") };
+        ledger.ingest(snapshot(&at(&format!("02:{minute:02}:00")), &cluster(&[&web]))).await;
+    }
+    let rows = ledger.rows("timeline?lane=findings&q=no-requests&sort=time").await;
+    assert_eq!(in_order(&rows, "event"), ["opened", "fixed", "returned", "fixed", "returned"]);
+    assert_eq!(in_order(&rows, "time"), [0, 10, 20, 30, 40].map(|minute| at(&format!("02:{minute:02}:00"))));
 }

@@ -118,7 +118,8 @@ pub(super) fn filter<'a>(trial: Trial<'_, 'a>, verdict: &mut Verdict<'a>) {
         let mut occupants = occupants(trial, &residents);
         occupants.extend(placed(trial, |pod| targets.include_candidate(pod)));
         let passes = domains_of(trial, &term.topology_key, &occupants).or(&in_bulk).inverted();
-        let blockers = residents.into_iter().map(|resident| Blocker { resident, term: None }).collect();
+        let named = residents.into_iter().filter(|_| !verdict.is_terse);
+        let blockers = named.map(|resident| Blocker { resident, term: None }).collect();
         verdict.add_with_blockers(Constraint::AntiAffinity(position), passes, blockers);
     }
     repulsion(trial, verdict);
@@ -168,7 +169,9 @@ fn repulsion<'a>(trial: Trial<'_, 'a>, verdict: &mut Verdict<'a>) {
             && !(verdict.is_terse && add_hosts(trial, group, &term.topology_key, &mut in_bulk))
         {
             let residents = present(trial, &[group], &term.topology_key);
-            blockers.extend(residents.iter().map(|&resident| Blocker { resident, term: Some(term) }));
+            blockers.extend(
+                residents.iter().filter(|_| !verdict.is_terse).map(|&resident| Blocker { resident, term: Some(term) }),
+            );
             by_key.entry(&term.topology_key).or_default().extend(occupants(trial, &residents));
         }
     }
@@ -213,6 +216,10 @@ fn placed(trial: Trial, counts: impl Fn(&Candidate) -> bool) -> Vec<Occupant> {
 /// The nodes that, when they are judged, share a domain with one of these pods.
 fn domains_of(trial: Trial, key: &str, occupants: &[Occupant]) -> NodeSet {
     let (nodes, topology) = (trial.nodes(), trial.nodes().topology(key));
+    if topology.is_per_node {
+        let stays = |&&(_, presence): &&Occupant| presence != Presence::ExceptForItsNode;
+        return nodes.none().with(occupants.iter().filter(stays).map(|&(node, _)| node)).and(&topology.nodes);
+    }
     // For each occupied domain, the node that holds all its pods, if they can be preempted there.
     let mut occupied: BTreeMap<usize, Option<usize>> = BTreeMap::new();
     let mut nominated = Vec::new();
