@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, hash::Hash, sync::Arc};
 
-use super::{defaults, maps::HashMap, ownership, qos};
+use super::{defaults, maps::HashMap, ownership, qos, usage_index::UsageIndex};
 use crate::model::{
     Controller, Coverage, DisruptionBudget, Hpa, Labels, LimitRange, Namespace, Node, Owner, Pod, PodTemplate,
     PodUsage, ResourceQuota, RuntimeClass, ScaledObject, Snapshot, StorageClass, Time, Vpa, WorkloadRef, minor_version,
@@ -20,7 +20,7 @@ pub struct Cluster<'a> {
     limit_ranges: HashMap<&'a str, Vec<&'a LimitRange>>,
     quotas: HashMap<&'a str, Vec<&'a ResourceQuota>>,
     budgets: HashMap<&'a str, Vec<&'a DisruptionBudget>>,
-    usage: HashMap<(&'a str, &'a str), &'a PodUsage>,
+    usage: UsageIndex<'a>,
 }
 
 pub struct Workload<'a> {
@@ -55,14 +55,8 @@ impl<'a> Cluster<'a> {
             limit_ranges: grouped(&snapshot.limit_ranges, |range| range.namespace.as_str()),
             quotas: grouped(&snapshot.quotas, |quota| quota.namespace.as_str()),
             budgets: grouped(&snapshot.budgets, |budget| budget.namespace.as_str()),
-            usage: HashMap::with_capacity_and_hasher(snapshot.usage.len(), Default::default()),
+            usage: UsageIndex::new(&snapshot.usage),
         };
-        for usage in &snapshot.usage {
-            let newest = cluster.usage.entry((&usage.namespace, &usage.pod)).or_insert(usage);
-            if usage.time > newest.time {
-                *newest = usage;
-            }
-        }
         cluster.workloads = cluster.assemble_workloads();
         cluster
     }
@@ -163,7 +157,7 @@ impl<'a> Cluster<'a> {
 
     /// The newest reading. Metrics carry no uid, so one from before the pod existed is its namesake's.
     pub fn usage(&self, pod: &Pod) -> Option<&'a PodUsage> {
-        let usage = *self.usage.get(&(pod.namespace.as_str(), pod.name.as_str()))?;
+        let usage = self.usage.get(&pod.namespace, &pod.name)?;
         pod.created.is_none_or(|created| usage.time >= created).then_some(usage)
     }
 }

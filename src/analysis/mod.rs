@@ -7,7 +7,7 @@ pub mod cluster;
 pub(crate) mod compaction;
 pub mod defaults;
 pub mod fix;
-mod maps;
+pub(crate) mod maps;
 pub mod ownership;
 pub mod placement;
 pub mod qos;
@@ -16,6 +16,7 @@ pub(crate) mod resilience;
 pub mod sizing;
 pub mod stability;
 pub mod teams;
+mod usage_index;
 
 #[doc(hidden)]
 pub use placement as scheduling;

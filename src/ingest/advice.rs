@@ -26,16 +26,12 @@ pub async fn put(
     urgency: impl Fn(&Sizing, &ContainerSizing) -> i64,
 ) -> Result<()> {
     let clusters = advice::clusters_of(db, workloads.iter().map(|(id, _)| *id).collect()).await?;
-    let mut writer = advice::Writer::new();
-    for &(id, sizing) in workloads {
-        writer.put_detail(db, id, sizing).await?;
-        for container in &sizing.containers {
-            writer
-                .put_container(db, row((clusters.get(&id).copied(), id), sizing, container, urgency(sizing, container)))
-                .await?;
-        }
-    }
-    writer.finish(db).await
+    advice::put_details(db, workloads).await?;
+    let containers =
+        workloads.iter().flat_map(|&(id, sizing)| sizing.containers.iter().map(move |each| (id, sizing, each)));
+    let rows =
+        containers.map(|(id, sizing, each)| row((clusters.get(&id).copied(), id), sizing, each, urgency(sizing, each)));
+    advice::put_containers(db, rows).await
 }
 
 fn row<'a>(

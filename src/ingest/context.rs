@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::{
     analysis::{
         cluster::Cluster,
+        maps,
         teams::{self, UNOWNED},
     },
     config::Config,
@@ -30,7 +31,7 @@ pub struct WorkloadRows {
     now: Time,
     settings: teams::Settings,
     namespace_teams: HashMap<String, String>,
-    rows: HashMap<WorkloadRef, (i64, String)>,
+    rows: maps::HashMap<WorkloadRef, (i64, String)>,
 }
 
 impl WorkloadRows {
@@ -69,7 +70,7 @@ impl WorkloadRows {
             now: cluster.now(),
             settings: config.teams.clone(),
             namespace_teams,
-            rows: HashMap::new(),
+            rows: maps::HashMap::default(),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::{
     rules::{self, Evaluation, Rule, suppression::Suppressor},
     store::{
         Db, Result,
-        finding_life::{Confirmed, FindingChange, Outcome, Stored, Writer},
+        finding_life::{self, Confirmed, FindingChange, Outcome, Stored, Writer},
         suppressions,
     },
 };
@@ -39,6 +39,7 @@ pub(super) async fn record(
     });
 
     let mut suppressor = Suppressor::new(&context.config.suppress, cluster_name, whole, cluster.now());
+    let mut changed = Vec::new();
     for (key, rule, finding) in found {
         let confirmed = Confirmed {
             key,
@@ -49,7 +50,7 @@ pub(super) async fn record(
             subject_read: cluster.coverage().covers_kind_of(&finding.subject),
             suppression: suppressor.hides(finding),
         };
-        writer.confirm(db, confirmed).await?;
+        changed.extend(writer.confirm_row(db, confirmed).await?.map(|id| (id, finding)));
     }
 
     let of_families = evaluation.undecided_families.iter().map(|(family, subject)| (<&str>::from(family), subject));
@@ -66,6 +67,7 @@ pub(super) async fn record(
         suppressor.hides_unchecked(&stored.rule, &workload, stored.container.as_deref(), remembered)
     };
     let changes = writer.conclude(db, outcome_of, suppression_of).await?;
+    finding_life::write_details(db, &changed).await?;
     suppressions::set_idle(db, context.cluster_id, suppressor.idle()).await?;
     Ok(changes)
 }

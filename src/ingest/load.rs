@@ -49,6 +49,7 @@ pub(super) async fn load(
         return Ok(Loaded { admitted, incidents, history: None, advice: Advice::default() });
     }
     let (history, advice) = history(db, config, admitted.cluster_id(), cluster, &incidents).await?;
+    store::free_cache(db).await?;
     Ok(Loaded { admitted, incidents, history: Some(history), advice })
 }
 

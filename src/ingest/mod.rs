@@ -95,6 +95,7 @@ async fn run(
             Some(db) => load::load(db, config, name, cluster).await?,
             None => load::load(&mut *store.read().await?, config, name, cluster).await?,
         };
+        release_memory();
         let judged = history.as_ref().map(|history| judge::judge(cluster, config, history, advice)).transpose()?;
         release_memory();
 

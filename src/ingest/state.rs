@@ -172,14 +172,15 @@ async fn new_revision<'a>(
 }
 
 async fn record_pods(db: &mut Db, context: &Context<'_>, mut writer: pods::Writer) -> Result<()> {
-    for workload in &context.cluster.workloads {
-        let Some(workload_id) = context.subjects.id(workload.id) else { continue };
-        for pod in &workload.pods {
+    // The specs of one call are held until its end.
+    for workloads in context.cluster.workloads.chunks(1000) {
+        let known = workloads.iter().filter_map(|workload| Some((context.subjects.id(workload.id)?, workload)));
+        let pods = known.flat_map(|(id, workload)| workload.pods.iter().map(move |&pod| (id, pod)));
+        let with_facts = pods.map(|(workload_id, pod)| {
             let (status, qos_class, share) = (pod.status_word().to_owned(), qos::of_pod(pod), share_of(pod));
-            let facts =
-                pods::Facts { workload_id, status, qos_class, cpu_request: share.cpu, memory_request: share.memory };
-            writer.put(db, pod, facts).await?;
-        }
+            (pod, pods::Facts { workload_id, status, qos_class, cpu_request: share.cpu, memory_request: share.memory })
+        });
+        writer.put_all(db, with_facts).await?;
     }
     writer.finish(db, context.cluster.now()).await
 }

@@ -55,6 +55,12 @@ pub(super) async fn write(
     clusters::advance_version(db, row.id, is_current).await?;
     record_observation(db, row.id, cluster.snapshot).await?;
 
+    // It is large, and so is freed before the other writers load their rows.
+    if let Some(judged) = &mut judged {
+        states::set(db, row.id, std::mem::take(&mut judged.scan)).await?;
+        super::release_memory();
+    }
+
     let subjects = WorkloadRows::load(db, row.id, whole, config, is_current).await?;
     let mut context = Context { cluster_id: row.id, cluster, config, is_current, previous_scan, subjects };
     let regrouped = state::record(db, &mut context, whole).await?;
@@ -97,11 +103,10 @@ async fn record_observation(db: &mut Db, cluster_id: i64, snapshot: &Snapshot) -
     Ok(())
 }
 
-/// Writes all but the findings, which it hands back.
+/// Writes all but the scan itself and the findings, which it hands back.
 async fn record_judged(db: &mut Db, context: &Context<'_>, judged: Judged<'_>) -> Result<Evaluation> {
-    let Judged { history, advice, evaluation, placement, grid, queues, scan, .. } = judged;
+    let Judged { history, advice, evaluation, placement, grid, queues, .. } = judged;
     let (cluster, cluster_id, snapshot) = (context.cluster, context.cluster_id, context.cluster.snapshot);
-    states::set(db, cluster_id, scan).await?;
     placement.write(db, context).await?;
     store::resilience::set_grid(db, cluster_id, grid.as_ref()).await?;
     advice.record(db, context, &evaluation.findings).await?;

@@ -201,6 +201,10 @@ impl TemplatePool {
     }
 
     pub fn share(&mut self, mut template: PodTemplate) -> Arc<PodTemplate> {
+        // Lists are sorted, so this spares most replicas the hash.
+        if *self.newest == template {
+            return self.newest();
+        }
         if let Some(shared) = self.all.get(&template) {
             return Arc::clone(shared);
         }

@@ -11,7 +11,7 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqlitePoolOptions},
 };
 
-use super::{Result, Transaction, draft::Draft, wal::Log};
+use super::{Db, Result, Transaction, draft::Draft, sql::Sql, wal::Log};
 
 /// Long enough to queue behind several ingests of the largest cluster.
 pub(super) const LOCK_WAIT: Duration = Duration::from_secs(300);
@@ -42,6 +42,11 @@ struct Shared {
 
 fn pool(options: SqliteConnectOptions, connections: u32, wait: Duration) -> SqlitePool {
     SqlitePoolOptions::new().max_connections(connections).acquire_timeout(wait).connect_lazy_with(options)
+}
+
+/// Gives back the pages that this connection has cached. The next write outdates them in any case.
+pub(crate) async fn free_cache(db: &mut Db) -> Result<()> {
+    Sql::new("PRAGMA shrink_memory", Vec::new()).execute(db).await.map(drop)
 }
 
 impl Store {

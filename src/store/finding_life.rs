@@ -7,7 +7,7 @@ use sqlx::types::Json;
 use super::{
     Db, Result,
     sql::{Batch, Sql, Value, hash_of, values},
-    table::{Insert, OnConflict, table},
+    table::{Insert, OnConflict, insert, table},
 };
 use crate::model::{Family, Finding, Severity, Suppression, Time, WorkloadRef};
 
@@ -150,7 +150,6 @@ pub struct Writer {
     handed_over: HashMap<String, (Time, Time)>,
     changes: Vec<FindingChange>,
     rows: Insert<FindingRecord>,
-    details: Insert<DetailRecord>,
     periods: Insert<PeriodRecord>,
 }
 
@@ -171,7 +170,7 @@ impl Writer {
         let others = Value::json(&keys.filter(|key| !unconfirmed.contains_key(*key)).collect::<Vec<_>>());
         let closed = Sql::new(select, values![]).with("key IN (SELECT value FROM json_each(?))", values![others]);
         closed.each(db, |mut row: Stored| _ = unconfirmed.insert(std::mem::take(&mut row.key), Box::new(row))).await?;
-        // The three batches fill at different speeds, so a child row may be written before its parent.
+        // The batches fill at different speeds, so a child row may be written before its parent.
         Sql::new("PRAGMA defer_foreign_keys = true", values![]).execute(db).await?;
         Ok(Self {
             cluster_id,
@@ -181,7 +180,6 @@ impl Writer {
             handed_over: HashMap::new(),
             changes: Vec::new(),
             rows: Insert::new(OnConflict::Update),
-            details: Insert::new(OnConflict::Update),
             periods: Insert::new(OnConflict::Update),
         })
     }
@@ -203,8 +201,15 @@ impl Writer {
         }
     }
 
-    /// Each key may be given once.
+    #[doc(hidden)]
     pub async fn confirm(&mut self, db: &mut Db, confirmed: Confirmed<'_>) -> Result<()> {
+        let finding = confirmed.finding;
+        let changed = self.confirm_row(db, confirmed).await?.map(|id| (id, finding));
+        write_details(db, changed.as_slice()).await
+    }
+
+    /// Each key may be given once. Returns the finding's id if it has changed, and so needs [`write_details`].
+    pub(crate) async fn confirm_row(&mut self, db: &mut Db, confirmed: Confirmed<'_>) -> Result<Option<i64>> {
         let Confirmed { key, finding, family, workload_id, team, subject_read, suppression } = confirmed;
         let weight = if finding.weight.is_finite() { finding.weight } else { Finding::DANGER };
         let (family, detail) = (<&str>::from(family), Value::json(&finding.detail));
@@ -217,7 +222,7 @@ impl Writer {
         let (id, opened_at, returns, transition) = match stored {
             None if inherited.is_some() => (self.last_id + 1, first_opened, 0, Some(Transition::Resumed)),
             None => (self.last_id + 1, self.now, 0, Some(Transition::Opened)),
-            Some(stored) if was_open && stored.hash == hash && !stored.is_unchecked => return Ok(()),
+            Some(stored) if was_open && stored.hash == hash && !stored.is_unchecked => return Ok(None),
             Some(Stored { id, opened_at, returns, severity: former, .. }) if was_open => {
                 (id, opened_at, returns, (finding.severity > former).then_some(Transition::MoreSevere { former }))
             }
@@ -265,12 +270,11 @@ impl Writer {
             fix: finding.fix.clone(),
         };
         self.rows.push(db, row).await?;
-        let commands = Value::json(&finding.detail.commands());
-        let mut detail = finding.detail.clone();
-        detail.spell_out();
-        self.details.push(db, DetailRecord { finding_id: id, detail: Value::json(&detail), commands }).await?;
-        let period = PeriodRecord { finding_id: id, number: returns, opened_at, closed_at: None, closed_as: None };
-        if was_open { Ok(()) } else { self.periods.push(db, period).await }
+        if !was_open {
+            let period = PeriodRecord { finding_id: id, number: returns, opened_at, closed_at: None, closed_as: None };
+            self.periods.push(db, period).await?;
+        }
+        Ok(Some(id))
     }
 
     #[doc(hidden)]
@@ -286,7 +290,6 @@ impl Writer {
         mut suppression_of: impl FnMut(&Stored) -> Option<Suppression>,
     ) -> Result<Vec<FindingChange>> {
         self.rows.finish(db).await?;
-        self.details.finish(db).await?;
         self.periods.finish(db).await?;
         let mut unchecked = Batch::new(
             "UPDATE findings SET unchecked_since = coalesce(unchecked_since, column2), suppression = column3, \
@@ -322,6 +325,15 @@ impl Writer {
         self.changes.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         Ok(self.changes)
     }
+}
+
+pub(crate) async fn write_details(db: &mut Db, findings: &[(i64, &Finding)]) -> Result<()> {
+    let rows = findings.iter().map(|&(finding_id, finding)| {
+        let mut detail = finding.detail.clone();
+        let commands = detail.spell_out();
+        DetailRecord { finding_id, detail: Value::json(&detail), commands: Value::json(&commands) }
+    });
+    insert(db, OnConflict::Update, rows).await
 }
 
 /// Forgets what was fixed before `fixed_before`, and what expired before `expired_before`.

@@ -53,6 +53,7 @@ use std::{
 };
 
 pub use connections::Store;
+pub(crate) use connections::free_cache;
 pub use error::Error;
 #[doc(hidden)]
 pub use mail as digest;

@@ -8,7 +8,7 @@ use std::{
 use super::{
     Db, Result, Scope,
     sql::{Batch, Sql, Value, hash_of, values},
-    table::{Insert, OnConflict, table},
+    table::{OnConflict, insert, table},
 };
 use crate::model::{Bytes, Coverage, Millicores, Phase, Pod, PodSpec, QosClass, Time};
 #[doc(hidden)]
@@ -75,8 +75,9 @@ pub struct Writer {
     spec_ids: HashMap<i64, i64>,
     /// The address of the previous pod's template, which its replicas share, and its spec's id.
     last_spec: Option<(usize, i64)>,
-    specs: Insert<SpecRecord>,
-    rows: Insert<PodRecord>,
+    /// Those that are yet to be written.
+    new_specs: Vec<SpecRecord>,
+    on_conflict: OnConflict,
 }
 
 table! {
@@ -127,19 +128,29 @@ impl Writer {
     }
 
     fn new(cluster_id: i64, gone_at: Option<Time>, on_conflict: OnConflict) -> Self {
-        let (specs, rows) = (Insert::new(OnConflict::Ignore), Insert::new(on_conflict));
-        Self { cluster_id, gone_at, unmatched: HashMap::new(), spec_ids: HashMap::new(), last_spec: None, specs, rows }
+        let (unmatched, spec_ids) = (HashMap::new(), HashMap::new());
+        Self { cluster_id, gone_at, unmatched, spec_ids, last_spec: None, new_specs: Vec::new(), on_conflict }
     }
 
+    #[doc(hidden)]
     pub async fn put(&mut self, db: &mut Db, pod: &Pod, facts: Facts) -> Result<()> {
-        let spec_id = self.spec_id(db, pod).await?;
+        self.put_all(db, [(pod, facts)].into_iter()).await
+    }
+
+    pub(crate) async fn put_all(&mut self, db: &mut Db, pods: impl Iterator<Item = (&Pod, Facts)>) -> Result<()> {
+        insert(db, self.on_conflict, pods.filter_map(|(pod, facts)| self.row_if_changed(pod, facts))).await?;
+        insert(db, OnConflict::Ignore, std::mem::take(&mut self.new_specs)).await
+    }
+
+    fn row_if_changed(&mut self, pod: &Pod, facts: Facts) -> Option<PodRecord> {
+        let spec_id = self.spec_id(pod);
         let restarts: i64 = pod.status.containers.iter().map(|status| i64::from(status.restart_count)).sum();
         let (identity, phase) = ((&pod.namespace, &pod.name, &pod.uid), pod.status.phase);
         let hash = hash_of(&(identity, spec_id, &pod.node, pod.created, phase, restarts, &facts));
         if self.unmatched.remove(&hash).is_some() {
-            return Ok(());
+            return None;
         }
-        let row = PodRecord {
+        Some(PodRecord {
             cluster_id: self.cluster_id,
             namespace: pod.namespace.clone(),
             name: pod.name.clone(),
@@ -156,41 +167,38 @@ impl Writer {
             memory_request_bytes: facts.memory_request,
             digest: hash,
             gone_at: self.gone_at,
-        };
-        self.rows.push(db, row).await
+        })
     }
 
-    async fn spec_id(&mut self, db: &mut Db, pod: &Pod) -> Result<i64> {
+    fn spec_id(&mut self, pod: &Pod) -> i64 {
         let address = Arc::as_ptr(&pod.template) as usize;
         if let Some((_, id)) = self.last_spec.filter(|(last, _)| *last == address) {
-            return Ok(id);
+            return id;
         }
         // A StatefulSet's pods have a template each, but differ only in what is not kept.
         let PodSpec { containers, resources, overhead, priority_class, priority, restart_policy, .. } = pod.spec();
         let hash = hash_of(&(containers, resources, overhead, priority_class, priority, restart_policy));
         let id = match self.spec_ids.get(&hash) {
             Some(id) => *id,
-            None => self.add_spec(db, pod.spec().clone()).await?,
+            None => self.add_spec(pod.spec().clone()),
         };
         self.spec_ids.insert(hash, id);
         self.last_spec = Some((address, id));
-        Ok(id)
+        id
     }
 
-    async fn add_spec(&mut self, db: &mut Db, whole: PodSpec) -> Result<i64> {
+    fn add_spec(&mut self, whole: PodSpec) -> i64 {
         let PodSpec { containers, resources, overhead, priority_class, priority, restart_policy, .. } = whole;
         let kept =
             PodSpec { containers, resources, overhead, priority_class, priority, restart_policy, ..PodSpec::default() };
         let spec = Value::json(&kept);
         let id = hash_of(&spec);
-        self.specs.push(db, SpecRecord { id, spec }).await?;
-        Ok(id)
+        self.new_specs.push(SpecRecord { id, spec });
+        id
     }
 
     /// Marks as gone the rows that were neither matched nor rewritten.
     pub async fn finish(self, db: &mut Db, now: Time) -> Result<()> {
-        self.specs.finish(db).await?;
-        self.rows.finish(db).await?;
         let mark = "UPDATE pods SET gone_at = column3 FROM (VALUES {rows}) WHERE id = column1 AND digest = column2";
         Batch::new(mark).run(db, self.unmatched.iter().map(|(hash, (id, _))| values![*id, *hash, now])).await?;
         // A pod that was resized has left its spec, and a past pod that is on record has not taken the new one.

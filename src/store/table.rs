@@ -108,9 +108,5 @@ pub(crate) async fn insert<R: Record>(
     on_conflict: OnConflict,
     rows: impl IntoIterator<Item = R>,
 ) -> Result<()> {
-    let mut insert = Insert::new(on_conflict);
-    for row in rows {
-        insert.push(db, row).await?;
-    }
-    insert.finish(db).await
+    Insert::<R>::new(on_conflict).batch.run_with(db, rows, R::into_values).await
 }

@@ -191,6 +191,10 @@ impl Request {
 }
 
 impl Rivals {
+    pub fn pods(&self) -> i64 {
+        self.pods
+    }
+
     pub fn add(&mut self, request: &Request, pods: i64) {
         self.pods += pods;
         self.weight += request.weight * pods as f64;

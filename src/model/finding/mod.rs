@@ -103,11 +103,14 @@ impl Detail {
         self.steps.iter().flat_map(FixStep::commands).collect()
     }
 
-    /// Adds the snippets that [`Finding::with_bare_fix`] left out.
-    pub(crate) fn spell_out(&mut self) {
+    /// Adds the snippets that [`Finding::with_bare_fix`] left out, and returns the [`Self::commands`] that went into them.
+    pub(crate) fn spell_out(&mut self) -> Vec<String> {
+        let commands: Vec<_> = self.steps.iter().map(FixStep::commands).collect();
         if self.snippets.is_empty() {
-            self.snippets = self.steps.iter().flat_map(FixStep::snippets).collect();
+            let steps = self.steps.iter().zip(&commands);
+            self.snippets = steps.flat_map(|(step, commands)| step.snippets_with(commands)).collect();
         }
+        commands.into_iter().flatten().collect()
     }
 
     /// The snippets that belong to no step, such as a command that shows a log.

@@ -79,8 +79,15 @@ impl FieldChange {
 
     /// The same change, further down in a document.
     pub fn under(self, prefix: &[&str]) -> Self {
-        let escaped = prefix.iter().map(|segment| format!("/{}", segment.replace('~', "~0").replace('/', "~1")));
-        let mut path: String = escaped.chain([self.path]).collect();
+        let mut path = String::new();
+        for segment in prefix {
+            path.push('/');
+            match segment.contains(['~', '/']) {
+                true => path += &segment.replace('~', "~0").replace('/', "~1"),
+                false => path += segment,
+            }
+        }
+        path += &self.path;
         path.shrink_to_fit();
         Self { path, ..self }
     }
@@ -93,7 +100,8 @@ impl FieldChange {
 
     pub fn path(&self) -> impl Iterator<Item = PathSegment> {
         self.path.split('/').skip(1).map(|escaped| {
-            let segment = escaped.replace("~1", "/").replace("~0", "~");
+            let segment =
+                if escaped.contains('~') { escaped.replace("~1", "/").replace("~0", "~") } else { escaped.to_owned() };
             let selector = segment.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
             let selected = selector.and_then(|selector| match selector.split_once('=') {
                 Some(("name", name)) => Some(PathSegment::Item("name".to_owned(), name.into())),

@@ -88,7 +88,7 @@ pub fn evaluate(cluster: &Cluster, sizings: &[Sizing], settings: &Settings, eval
 }
 
 fn spell_out(evaluation: &mut Evaluation) {
-    evaluation.findings.iter_mut().for_each(|finding| finding.detail.spell_out());
+    evaluation.findings.iter_mut().for_each(|finding| _ = finding.detail.spell_out());
 }
 
 /// The same for an ingest, which makes the snippets of only those findings that it writes.

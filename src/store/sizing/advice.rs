@@ -17,7 +17,7 @@ use crate::{
     store::{
         Db, Result, Scope,
         sql::{Sql, Value, values},
-        table::{Insert, OnConflict, table},
+        table::{OnConflict, insert, table},
     },
 };
 
@@ -85,31 +85,14 @@ table! {
     }
 }
 
-/// Replaces the rows of the workloads that it is given.
-#[must_use = "rows are lost unless `finish` is called"]
-pub(crate) struct Writer<'a> {
-    containers: Insert<ContainerAdvice<'a>>,
-    details: Insert<Detail>,
+pub(crate) async fn put_containers(db: &mut Db, containers: impl Iterator<Item = ContainerAdvice<'_>>) -> Result<()> {
+    insert(db, OnConflict::Update, containers).await
 }
 
-impl<'a> Writer<'a> {
-    pub fn new() -> Self {
-        Self { containers: Insert::new(OnConflict::Update), details: Insert::new(OnConflict::Update) }
-    }
-
-    pub async fn put_container(&mut self, db: &mut Db, container: ContainerAdvice<'a>) -> Result<()> {
-        self.containers.push(db, container).await
-    }
-
-    /// What [`detail`] gives back.
-    pub async fn put_detail(&mut self, db: &mut Db, workload_id: i64, detail: &impl Serialize) -> Result<()> {
-        self.details.push(db, Detail { workload_id, detail: Value::json(detail) }).await
-    }
-
-    pub async fn finish(self, db: &mut Db) -> Result<()> {
-        self.containers.finish(db).await?;
-        self.details.finish(db).await
-    }
+/// What [`detail`] gives back, by workload id.
+pub(crate) async fn put_details(db: &mut Db, details: &[(i64, &impl Serialize)]) -> Result<()> {
+    let rows = details.iter().map(|&(workload_id, detail)| Detail { workload_id, detail: Value::json(detail) });
+    insert(db, OnConflict::Update, rows).await
 }
 
 /// The id of each of these workloads' cluster.

@@ -219,18 +219,38 @@ impl Batch {
     }
 
     pub async fn finish(mut self, db: &mut Db) -> Result<()> {
-        if self.rows > 0 { self.flush(db).await } else { Ok(()) }
+        self.flush(db).await
     }
 
-    /// Pushes all these rows, and finishes.
-    pub async fn run(mut self, db: &mut Db, rows: impl IntoIterator<Item = Vec<Value>>) -> Result<()> {
-        for row in rows {
-            self.push(db, row).await?;
+    /// Pushes all these rows, and finishes. While SQLite's thread writes some of them, the next are made.
+    pub async fn run(self, db: &mut Db, rows: impl IntoIterator<Item = Vec<Value>>) -> Result<()> {
+        self.run_with(db, rows, |row| row).await
+    }
+
+    /// A `map` in the caller would keep the compiler from seeing that its future is `Send`.
+    pub(super) async fn run_with<Row>(
+        mut self,
+        db: &mut Db,
+        rows: impl IntoIterator<Item = Row>,
+        into_values: fn(Row) -> Vec<Value>,
+    ) -> Result<()> {
+        let mut rows = rows.into_iter();
+        loop {
+            let take_next = async { rows.by_ref().take(Self::ROWS).map(into_values).collect::<Vec<_>>() };
+            let (written, next) = futures::future::join(self.flush(db), take_next).await;
+            written?;
+            self.rows = next.len();
+            next.into_iter().for_each(|row| self.values.extend(row));
+            if self.rows < Self::ROWS {
+                return self.finish(db).await;
+            }
         }
-        self.finish(db).await
     }
 
     async fn flush(&mut self, db: &mut Db) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
         let (timer, rows) = (Timer::start(&self.text), std::mem::take(&mut self.rows));
         let marks = format!("({})", vec!["?"; self.values.len() / rows].join(","));
         let text = self.text.replace("{rows}", &vec![marks; rows].join(","));

@@ -12,7 +12,7 @@ use crate::{
     store::{
         Db, Result, Scope, qos_nodes,
         sql::{Batch, Sql, Value, hash_of, values},
-        table::{Insert, OnConflict, table},
+        table::{OnConflict, insert, table},
     },
 };
 
@@ -105,9 +105,8 @@ pub async fn set(
     let known = Sql::new("SELECT node, digest, pods FROM node_queues WHERE cluster_id = ?", values![cluster_id]);
     let known: Vec<(String, i64, u32)> = known.all(db).await?;
     let mut unmatched: HashMap<_, _> = known.into_iter().map(|(node, hash, pods)| (node, (hash, pods))).collect();
-    let (mut nodes, mut places) = (Insert::new(OnConflict::Update), Insert::new(OnConflict::Update));
-    let (mut names, mut shortened) = (Insert::new(OnConflict::Update), Vec::new());
-    for queue in queues {
+    let (mut changed, mut summaries, mut shortened) = (Vec::new(), Vec::new(), Vec::new());
+    let places = queues.iter().flat_map(|queue| {
         let mut rows = Vec::new();
         for (place, position) in queue.places.iter().zip(1..) {
             let workload_id = workload_id(&place.pod.workload).unwrap_or_default();
@@ -116,20 +115,18 @@ pub async fn set(
         let summary = queue_record(cluster_id, queue, is_nearly_full(queue));
         let (hash, before) = (hash_of(&(&summary, &rows)), unmatched.remove(queue.name));
         if before.is_some_and(|(known, _)| known == hash) {
-            continue;
+            return Vec::new();
         }
         if before.is_some_and(|(_, pods)| pods as usize > rows.len()) {
             shortened.push((queue.name, rows.len()));
         }
-        nodes.push(db, QueueRecord { digest: hash, ..summary }).await?;
-        names.push(db, super::queue_search::names(cluster_id, queue)).await?;
-        for row in rows {
-            places.push(db, row).await?;
-        }
-    }
-    nodes.finish(db).await?;
-    names.finish(db).await?;
-    places.finish(db).await?;
+        changed.push(queue);
+        summaries.push(QueueRecord { digest: hash, ..summary });
+        rows
+    });
+    insert(db, OnConflict::Update, places).await?;
+    insert(db, OnConflict::Update, summaries).await?;
+    insert(db, OnConflict::Update, changed.iter().map(|queue| super::queue_search::names(cluster_id, queue))).await?;
 
     let lengths = shortened.into_iter().chain(unmatched.keys().map(|node| (node.as_str(), 0)));
     let trim = "DELETE FROM queue_places WHERE (cluster_id, node, position) IN (SELECT cluster_id, node, position \
