@@ -74,20 +74,27 @@ pub async fn ingest_with_changes(
         ownership::resolve(&mut snapshot, &config.all_one_off_labels());
         compaction::settle(&mut snapshot);
         release_memory();
-        let outcome = runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot)));
-        drop(snapshot);
+        let written = runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot)));
+        let commit = async {
+            let (db, outcome) = written?;
+            db.commit().await.map_err(store::Error::from)?;
+            Ok(outcome)
+        };
+        // Freeing a large snapshot takes about as long as waiting for the disk.
+        let (outcome, ()) = runtime.block_on(futures::future::join(commit, async { drop(snapshot) }));
         release_memory();
         outcome
     })
     .await?
 }
 
+/// Leaves the transaction to be committed.
 async fn run(
     store: &Store,
     config: &Config,
     name: Option<&str>,
     cluster: &Cluster<'_>,
-) -> Result<(Receipt, Changes), Error> {
+) -> Result<(Transaction, (Receipt, Changes)), Error> {
     let mut lock: Option<Transaction> = None;
     let mut attempts = 0;
     loop {
@@ -117,8 +124,7 @@ async fn run(
         }
         let work = write::Work { admitted: &admitted, incidents, judged, is_history_stale };
         let outcome = write::write(&mut db, config, cluster, work).await?;
-        db.commit().await.map_err(store::Error::from)?;
-        return Ok(outcome);
+        return Ok((db, outcome));
     }
 }
 

@@ -58,7 +58,6 @@ pub(super) async fn write(
     // It is large, and so is freed before the other writers load their rows.
     if let Some(judged) = &mut judged {
         states::set(db, row.id, std::mem::take(&mut judged.scan)).await?;
-        super::release_memory();
     }
 
     let subjects = WorkloadRows::load(db, row.id, whole, config, is_current).await?;

@@ -100,6 +100,18 @@ impl Capacity {
         Rivals { pods: 0, weight: 0.0, totals: zeros.clone(), largest: zeros }
     }
 
+    /// No more than is left of the rivals without any so many of their pods.
+    pub fn without_largest(&self, rivals: &Rivals, pods: i64) -> Rivals {
+        let heaviest = self.scales.iter().zip(&rivals.largest).map(|(scale, &units)| scale * units as f64);
+        let left = |(total, largest): (&i64, &i64)| total.saturating_sub(largest.saturating_mul(pods)).max(0);
+        Rivals {
+            pods: (rivals.pods - pods).max(0),
+            weight: (rivals.weight - heaviest.fold(0.0, f64::max) * pods as f64).max(0.0),
+            totals: rivals.totals.iter().zip(&rivals.largest).map(left).collect(),
+            largest: rivals.largest.clone(),
+        }
+    }
+
     /// Whether one of the nodes, which come in their order, keeps room for the request, wherever the rivals go, and even if any
     /// `closed` of the nodes become unusable.
     pub fn keeps_room(

@@ -8,6 +8,7 @@ pub(crate) mod budgets;
 mod capacity;
 mod cause;
 mod choices;
+mod clear_cases;
 mod cohort;
 mod doubts;
 mod forecast;

@@ -69,10 +69,10 @@ impl<'a> Play<'_, 'a> {
     pub fn keeps_room(&self, position: usize, nodes: &NodeSet, least_priority: i32, closed: usize) -> bool {
         let (room, profile) = (self.room, &*self.members[position].profile);
         let are_many = nodes.len() >= MANY_NODES;
-        // In an exact play the members take room where they land, which at worst closes those nodes.
-        let landings = if self.is_exact { self.members.len() } else { 0 };
-        if are_many && room.is_ample(profile, nodes, least_priority, closed + landings) {
-            return true;
+        if are_many
+            && let Some(is_kept) = room.clearly_keeps_room(profile, nodes, least_priority, (closed, self.members.len()))
+        {
+            return is_kept;
         }
         let is_costly = self.is_exact && closed == 0 && self.members.len() > 1 && are_many;
         if is_costly && let Some(is_kept) = self.settled_room(profile, nodes, least_priority) {

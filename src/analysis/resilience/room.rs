@@ -3,30 +3,18 @@
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use super::{
-    capacity::{Amounts, Columns, Request, Rivals, Taken},
+    capacity::{Columns, Request, Rivals, Taken},
+    clear_cases::ClearCases,
     cohort::Cohort,
     member::Member,
     profile::Profile,
     scenario::Scenario,
     simulator::Simulator,
 };
-use crate::analysis::{
-    maps::HashMap,
-    placement::{NodeSet, node_resources::Holders},
-};
-
-/// With fewer rivals, the first few nodes settle whether a pod has room.
-const MANY_RIVALS: i64 = 256;
-/// Room is ample if it is certain even without this many of the nodes.
-const SPARE_NODES: usize = 16;
-/// Bounds the memory of [`Room::is_ample`].
-const MOST_NODE_SETS: usize = 1024;
+use crate::analysis::placement::{NodeSet, node_resources::Holders};
 
 /// Identifies the nodes that a profile may use: its shared set, and whether it ignores cordons.
 pub(super) type Reach = (*const NodeSet, bool);
-
-/// By reach, least priority and request.
-type Answers = HashMap<(Reach, i32, Amounts), bool>;
 
 pub(super) struct Room<'s, 'a> {
     pub simulator: &'s Simulator<'s, 'a>,
@@ -38,7 +26,7 @@ pub(super) struct Room<'s, 'a> {
     /// In a rolling drain, the pods that leave each chosen node, with their priorities.
     leavers: Vec<(usize, i32, Request)>,
     free: RefCell<BTreeMap<i32, Columns>>,
-    ample: RefCell<HashMap<NodeSet, Answers>>,
+    pub clear_cases: ClearCases,
     /// In a rolling drain, the nodes that waiting pods may fill once they return empty.
     pub coveted: Option<NodeSet>,
     /// Where pods of lower priority than this may be preempted.
@@ -55,7 +43,7 @@ impl<'s, 'a> Room<'s, 'a> {
             rivals: RefCell::default(),
             leavers: Vec::new(),
             free: RefCell::default(),
-            ample: RefCell::default(),
+            clear_cases: ClearCases::default(),
             coveted: None,
             preemption: None,
         };
@@ -98,7 +86,7 @@ impl<'s, 'a> Room<'s, 'a> {
             let key = (reach(profile), profile.candidate.priority());
             self.demand.entry(key).or_insert_with(|| (target, capacity.no_rivals())).1.add(&profile.request, pods);
             self.rivals.get_mut().clear();
-            self.ample.get_mut().clear();
+            self.clear_cases = ClearCases::default();
         }
     }
 
@@ -128,30 +116,6 @@ impl<'s, 'a> Room<'s, 'a> {
             Rc::new(all)
         };
         Rc::clone(self.rivals.borrow_mut().entry((reach(profile), least_priority)).or_insert_with(sum))
-    }
-
-    /// A quick proof that these nodes, less any `closed` of them, keep room for the pod. False proves nothing.
-    ///
-    /// When a zone goes, thousands of workloads ask this of thousands of nodes, and most ask for the same amounts.
-    pub fn is_ample(&self, profile: &Profile, nodes: &NodeSet, least_priority: i32, closed: usize) -> bool {
-        let rivals = self.rivals(profile, least_priority);
-        if rivals.pods() < MANY_RIVALS || closed > SPARE_NODES || self.preemption.is_some() {
-            return false;
-        }
-        // Anti-affinity closes a few nodes, and other ones for each workload.
-        let target = self.target(profile);
-        let is_nearly_all = NodeSet::clone(&target).without(nodes).len() + closed <= SPARE_NODES;
-        let nodes = if is_nearly_all { &*target } else { nodes };
-        let mut known = self.ample.borrow_mut();
-        if known.len() >= MOST_NODE_SETS {
-            known.clear();
-        }
-        let answers = known.entry(nodes.clone()).or_default();
-        *answers.entry((reach(profile), least_priority, profile.request.amounts.clone())).or_insert_with(|| {
-            let (nodes, free) = (self.roomy(&profile.request, least_priority).and(nodes), self.free(least_priority));
-            let capacity = &self.simulator.capacity;
-            capacity.keeps_room(&profile.request, nodes.iter(), (&free, &Taken::new()), &rivals, SPARE_NODES)
-        })
     }
 
     /// Whether the pod has room if its nodes get no more than twice their share of each sort of rival.

@@ -123,6 +123,20 @@ fn room_is_certain_only_if_no_order_can_take_it() {
 }
 
 #[test]
+fn a_large_zone_moves_exactly_as_long_as_the_others_hold_all_its_pods() {
+    let names = |zone: char, count: usize| (0..count).map(move |number| format!("{zone}{number}"));
+    // Each node holds four pods. With 75 and 140 the answer is clear, and with the others it is close.
+    for (drained, outcome) in [(75, "moves"), (130, "moves"), (131, "uncertain"), (140, "uncertain")] {
+        let empty = Running::on(&names('a', drained).chain(names('b', 130)).collect::<Vec<_>>().join(" "));
+        let fill = |cluster: Running, node: String| {
+            cluster.deployment(&format!("on-{node}"), &[node.as_str(); 4].join(" "), &cpu("1"))
+        };
+        let answer = names('a', drained).fold(empty, fill).scanned().simulate("drain -l topology.kubernetes.io/zone=a");
+        names('a', drained).for_each(|node| _ = answer.says(&format!("on-{node}"), outcome, &[]));
+    }
+}
+
+#[test]
 fn the_order_of_evictions_can_decide_between_blocked_and_stranded() {
     let cluster = Running::on("a1 b1").workload("StatefulSet", "db", "a1 a1", "").disk("db-1", "HOST", "a1");
     let answer = cluster.budget("db", "maxUnavailable: 1").scanned().simulate("drain a1");
