@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use super::context::Context;
 use crate::{
     analysis::placement::NodeSet,
-    model::{Explanation, Outlook, Pod, WorkloadRef},
+    model::{Explanation, Pod, WorkloadRef},
     rules::{Evaluation, placement::Placement},
     store::{
         Db, Result,
-        placement::{self, Outlooks, PendingWriter},
+        placement::{self, EncodedOutlook, Outlooks, PendingWriter},
     },
 };
 
 /// What placement has to store besides its findings.
 pub(super) struct Verdicts<'a> {
-    outlooks: Vec<(&'a WorkloadRef, Outlook)>,
+    outlooks: Vec<(&'a WorkloadRef, EncodedOutlook)>,
     autoscaled_nodes: Vec<&'a str>,
     unscheduled: Vec<Unscheduled<'a>>,
     /// Each distinct set of feasible nodes, with its number.
@@ -36,11 +36,13 @@ impl<'a> Verdicts<'a> {
     pub fn of(rules: &Placement<'a>, evaluation: &mut Evaluation) -> Self {
         let Placement { engine, supply: provisionable, .. } = rules;
         let (mut outlooks, mut unscheduled, mut node_sets) = (Vec::new(), Vec::new(), HashMap::new());
-        rules.evaluate(evaluation, |workload, outlook| outlooks.push((workload, outlook)));
+        rules.evaluate(evaluation, |workload, outlook| outlooks.push((workload, EncodedOutlook::of(&outlook))));
         for workload in &engine.cluster.workloads {
             for (pods, explanation, feasible) in Explanation::of_waiting(engine, provisionable, workload) {
                 let next = node_sets.len();
                 let node_set = feasible.map(|nodes| *node_sets.entry(nodes).or_insert(next));
+                // A copy has no spare room in its lists and texts.
+                let explanation = Explanation::clone(&explanation);
                 unscheduled.push(Unscheduled { workload: workload.id, pods, explanation, node_set });
             }
         }
@@ -59,7 +61,7 @@ impl<'a> Verdicts<'a> {
         let mut outlooks = Outlooks::new(db, cluster_id, coverage).await?;
         for (workload, outlook) in self.outlooks {
             if let Some(id) = context.subjects.id(workload) {
-                outlooks.put(id, &outlook);
+                outlooks.put_encoded(id, outlook);
             }
         }
         outlooks.finish(db).await?;

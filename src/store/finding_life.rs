@@ -328,10 +328,10 @@ impl Writer {
 }
 
 pub(crate) async fn write_details(db: &mut Db, findings: &[(i64, &Finding)]) -> Result<()> {
-    let rows = findings.iter().map(|&(finding_id, finding)| {
-        let mut detail = finding.detail.clone();
-        let commands = detail.spell_out();
-        DetailRecord { finding_id, detail: Value::json(&detail), commands: Value::json(&commands) }
+    let rows = findings.iter().map(|&(finding_id, Finding { detail, .. })| DetailRecord {
+        finding_id,
+        detail: Value::json(detail),
+        commands: Value::json(&detail.commands()),
     });
     insert(db, OnConflict::Update, rows).await
 }

@@ -92,7 +92,9 @@ impl FindingRow {
 
     pub async fn detail(&self, db: &mut Db) -> Result<Detail> {
         let query = Sql::new("SELECT detail FROM finding_details WHERE finding_id = ?", values![self.id]);
-        Ok(query.optional::<(Json<Detail>,)>(db).await?.map(|row| row.0.0).unwrap_or_default())
+        let mut detail = query.optional::<(Json<Detail>,)>(db).await?.map(|row| row.0.0).unwrap_or_default();
+        detail.spell_out();
+        Ok(detail)
     }
 
     /// Newest first.

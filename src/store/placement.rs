@@ -166,6 +166,16 @@ fn scanned_workloads(cluster_id: i64, coverage: &Coverage) -> Sql {
     select.join(Sql::scanned("namespace", coverage)).then(")")
 }
 
+/// An outlook in its stored form, which takes a fraction of the room.
+pub(crate) struct EncodedOutlook(Value);
+
+impl EncodedOutlook {
+    pub fn of(outlook: &Outlook) -> Self {
+        // A copy has no spare room.
+        Self(Value::clone(&Value::json(outlook)))
+    }
+}
+
 /// Replaces the outlooks of the scanned namespaces, and writes only those that changed.
 pub struct Outlooks {
     unmatched: HashMap<i64, i64>,
@@ -179,8 +189,12 @@ impl Outlooks {
         Ok(Self { unmatched: stored.into_iter().collect(), changed: Vec::new() })
     }
 
+    #[doc(hidden)]
     pub fn put(&mut self, workload_id: i64, outlook: &Outlook) {
-        let json = Value::json(outlook);
+        self.put_encoded(workload_id, EncodedOutlook::of(outlook));
+    }
+
+    pub(crate) fn put_encoded(&mut self, workload_id: i64, EncodedOutlook(json): EncodedOutlook) {
         let hash = hash_of(&json);
         if self.unmatched.remove(&workload_id) != Some(hash) {
             self.changed.push(OutlookRecord { workload_id, outlook: json, digest: hash });

@@ -12,7 +12,13 @@ impl NodeSet {
     }
 
     pub fn inverted(mut self) -> Self {
-        self.0.toggle_range(..);
+        // `toggle_range` masks every word, which takes several times as long.
+        let spare_bits = self.0.len().wrapping_neg() % usize::BITS as usize;
+        let words = self.0.as_mut_slice();
+        words.iter_mut().for_each(|word| *word = !*word);
+        if let Some(last) = words.last_mut() {
+            *last &= usize::MAX >> spare_bits;
+        }
         self
     }
 
@@ -53,7 +59,7 @@ impl NodeSet {
     }
 
     pub fn len(&self) -> usize {
-        self.0.count_ones(..)
+        self.0.as_slice().iter().map(|word| word.count_ones() as usize).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,5 +72,19 @@ impl NodeSet {
 
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         self.0.ones()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NodeSet;
+
+    #[test]
+    fn an_inverted_set_ends_with_the_last_node() {
+        for size in [0, 1, 63, 64, 65, 128, 129, 300] {
+            let odd = NodeSet::none(size).with((0..size).step_by(2)).inverted();
+            assert_eq!(odd, NodeSet::none(size).with((1..size).step_by(2)));
+            assert_eq!((odd.len(), odd.inverted().len()), (size / 2, size.div_ceil(2)));
+        }
     }
 }

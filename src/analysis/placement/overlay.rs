@@ -147,20 +147,18 @@ impl<'e, 'a> Overlay<'e, 'a> {
     /// candidate, which is the main one of the scheduler's scores.
     pub fn least_allocated(&self, candidate: &Candidate<'a>, among: &NodeSet) -> Option<usize> {
         let wanted = resources::wanted(candidate.spec());
-        let mut scores = vec![0.0; self.engine.nodes.len()];
-        for resource in [CPU, MEMORY] {
-            let allocatable = self.engine.free(Holders::None, resource);
+        let [cpu, memory] = [CPU, MEMORY].map(|resource| {
             let mut free = self.engine.free(Holders::BOUND, resource).to_vec();
             let changes = self.changes.requested.get(resource).into_iter().flatten();
             for (&(node, _), requested) in changes.filter(|((_, holder), _)| Holders::BOUND.include(*holder)) {
                 free[node] = free[node].saturating_sub(*requested);
             }
             let request = wanted.get(resource).map_or(0, |amount| node_resources::units(resource, amount));
-            for node in among.iter() {
-                scores[node] += free[node].saturating_sub(request) as f64 / allocatable[node].max(1) as f64;
-            }
-        }
-        among.iter().reduce(|best, node| if scores[node] > scores[best] { node } else { best })
+            let allocatable = self.engine.free(Holders::None, resource);
+            move |node: usize| free[node].saturating_sub(request) as f64 / allocatable[node].max(1) as f64
+        });
+        let scored = among.iter().map(|node| (node, cpu(node) + memory(node)));
+        scored.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(node, _)| node)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::analysis::placement::{Assume, NodeSet};
 const MANY_NODES: usize = 128;
 
 /// Where the scheduler may put a Pending pod.
+#[derive(Clone)]
 pub(super) struct Prospect {
     pub nodes: NodeSet,
     /// It gets one of them whatever the other cohorts do.

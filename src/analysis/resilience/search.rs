@@ -14,7 +14,13 @@ use super::{
     prospect::Prospect,
     room::Room,
 };
-use crate::{analysis::maps::HashSet, analysis::placement::NodeSet, model::resilience::Outcome};
+use crate::{
+    analysis::{
+        maps::{HashMap, HashSet},
+        placement::NodeSet,
+    },
+    model::resilience::Outcome,
+};
 
 /// More members than this have too many orders to try.
 const MOST_SEARCHED: usize = 10;
@@ -47,7 +53,8 @@ pub(super) fn endings<'a>(
     let workloads = members.chunk_by(|a, b| a.workload == b.workload).count();
     let endings = std::iter::repeat_with(Endings::default).take(workloads).collect();
     let play = Play::new(room, members, variation, false);
-    let mut search = Search { play, endings, seen: HashSet::default(), effort, has_met_doubt: false };
+    let mut search =
+        Search { play, endings, seen: HashSet::default(), sampled: HashMap::default(), effort, has_met_doubt: false };
     if search.prove() || (members.len() > MOST_PLAYED && search.play.has_rules) {
         return search.endings;
     }
@@ -81,6 +88,8 @@ struct Search<'p, 'a> {
     play: Play<'p, 'a>,
     endings: Vec<Endings>,
     seen: HashSet<State>,
+    /// By step, member and all spots. The plays of a small cohort pass through the same moments.
+    sampled: HashMap<(usize, usize, Vec<Spot>), Prospect>,
     effort: usize,
     /// Some pod might or might not have found room.
     has_met_doubt: bool,
@@ -202,6 +211,20 @@ impl Search<'_, '_> {
 
     fn prospect(&mut self, position: usize) -> Prospect {
         let prospect = self.play.prospect(position);
+        self.note(position, prospect)
+    }
+
+    fn sampled_prospect(&mut self, position: usize) -> Prospect {
+        let play = &self.play;
+        if !(2..=MOST_SEARCHED).contains(&play.members.len()) {
+            return self.prospect(position);
+        }
+        let moment = (play.now.step, position, play.now.spots.clone());
+        let prospect = self.sampled.entry(moment).or_insert_with(|| play.prospect(position)).clone();
+        self.note(position, prospect)
+    }
+
+    fn note(&mut self, position: usize, prospect: Prospect) -> Prospect {
         self.has_met_doubt |= !prospect.is_certain && !prospect.nodes.is_empty();
         if prospect.may_preempt {
             let workload = self.play.members[..=position].chunk_by(|a, b| a.workload == b.workload).count() - 1;
@@ -341,7 +364,7 @@ impl Search<'_, '_> {
         if self.play.now.spots[position] != Spot::Pending {
             return false;
         }
-        let Prospect { nodes, is_certain, .. } = self.prospect(position);
+        let Prospect { nodes, is_certain, .. } = self.sampled_prospect(position);
         if nodes.is_empty() || (policy.is_unlucky && !is_certain) {
             return false;
         }

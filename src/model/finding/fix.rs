@@ -78,10 +78,7 @@ impl FixStep {
 
     /// The YAML for Git, then the commands.
     pub fn snippets(&self) -> Vec<Snippet> {
-        self.snippets_with(&self.commands())
-    }
-
-    pub(super) fn snippets_with(&self, commands: &[String]) -> Vec<Snippet> {
+        let commands = self.commands();
         let title = if commands.len() == 1 { "Command" } else { "Commands" };
         let commands = (!commands.is_empty()).then(|| Snippet { title: title.to_owned(), text: commands.join("\n") });
         self.manifest_change().map(Patch::yaml).into_iter().chain(commands).collect()

@@ -103,14 +103,11 @@ impl Detail {
         self.steps.iter().flat_map(FixStep::commands).collect()
     }
 
-    /// Adds the snippets that [`Finding::with_bare_fix`] left out, and returns the [`Self::commands`] that went into them.
-    pub(crate) fn spell_out(&mut self) -> Vec<String> {
-        let commands: Vec<_> = self.steps.iter().map(FixStep::commands).collect();
+    /// Adds the snippets that [`Finding::with_bare_fix`] left out.
+    pub(crate) fn spell_out(&mut self) {
         if self.snippets.is_empty() {
-            let steps = self.steps.iter().zip(&commands);
-            self.snippets = steps.flat_map(|(step, commands)| step.snippets_with(commands)).collect();
+            self.snippets = self.steps.iter().flat_map(FixStep::snippets).collect();
         }
-        commands.into_iter().flatten().collect()
     }
 
     /// The snippets that belong to no step, such as a command that shows a log.
@@ -245,7 +242,7 @@ impl Finding {
         self.with_steps(fix.steps)
     }
 
-    /// The same without the snippets, which are the larger half of a finding and are needed only if it is shown or has changed.
+    /// The same without the snippets, which are the larger half of a finding and are needed only if it is shown.
     pub(crate) fn with_bare_fix(mut self, fix: Fix) -> Self {
         self.fix = compact(fix.to_string());
         (self.detail.steps, self.detail.snippets) = (fix.steps, Vec::new());

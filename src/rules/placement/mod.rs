@@ -114,8 +114,9 @@ impl<'a> Placement<'a> {
         if !workload.is_active() || workload.id.kind == kind::STATIC_POD {
             return None;
         }
-        let assessment = self.assess(workload);
+        let (assessment, known) = (self.assess(workload), evaluation.findings.len());
         root_causes::judge(TABLE, &assessment, evaluation);
+        evaluation.findings.iter_mut().skip(known).for_each(|finding| *finding = finding.compacted());
         self.engine.knows_nodes().then(|| assessment.outlook())
     }
 

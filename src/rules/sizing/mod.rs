@@ -88,10 +88,10 @@ pub fn evaluate(cluster: &Cluster, sizings: &[Sizing], settings: &Settings, eval
 }
 
 fn spell_out(evaluation: &mut Evaluation) {
-    evaluation.findings.iter_mut().for_each(|finding| _ = finding.detail.spell_out());
+    evaluation.findings.iter_mut().for_each(|finding| finding.detail.spell_out());
 }
 
-/// The same for an ingest, which makes the snippets of only those findings that it writes.
+/// The same for an ingest. The snippets of a stored finding are made when it is read.
 pub(crate) fn evaluate_bare(cluster: &Cluster, sizings: &[Sizing], settings: &Settings, evaluation: &mut Evaluation) {
     let mut possible = Vec::new();
     for &(rule, check) in CHECKS {

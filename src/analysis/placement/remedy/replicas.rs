@@ -4,7 +4,7 @@ use crate::{
     analysis::{
         cluster::{Cluster, Workload},
         placement::{
-            Assume, Candidate, Engine, NodeSet, Overlay, Placed, Step,
+            Assume, Candidate, Engine, NodeIndex, NodeSet, Overlay, Placed, Step,
             admission::Injected,
             filters::{resources, spread},
             node_resources,
@@ -165,16 +165,27 @@ impl<'a> Replicas<'a> {
         emptied
     }
 
-    /// Whether all of them have a place even while the old pods stay. Then no order needs to be played: each new pod
-    /// takes one place and closes no other.
-    pub fn fit_beside_the_old(&self, overlay: &Overlay<'_, 'a>, candidate: &Candidate<'a>, assume: Assume) -> bool {
-        let (spec, nodes) = (candidate.spec(), &overlay.engine.nodes);
+    /// Whether each new pod takes one place, and closes no other node to the next.
+    fn close_only_their_nodes(&self, nodes: &NodeIndex, candidate: &Candidate) -> bool {
+        let spec = candidate.spec();
         let has_claims =
             !candidate.claims.is_empty() || self.controller().is_some_and(|set| !set.claim_templates.is_empty());
         let reaches_further = !spec.affinity.pod_required.is_empty()
             || spec.spread.iter().any(spread::is_hard)
             || spec.affinity.anti_required.iter().any(|term| !nodes.topology(&term.topology_key).is_per_node);
-        if self.is_daemon_set() || has_claims || reaches_further || self.pods.iter().any(|pod| pod.node.is_none()) {
+        !(self.is_daemon_set() || has_claims || reaches_further)
+    }
+
+    /// Whether there is a node for each once the old pods have gone. Then [`Self::at_rest`] succeeds in any order.
+    pub fn have_a_node_each(&self, overlay: &Overlay<'_, 'a>, candidate: &Candidate<'a>, assume: Assume) -> bool {
+        self.close_only_their_nodes(&overlay.engine.nodes, candidate)
+            && self.emptied(overlay).feasible(candidate, assume).len() >= self.wanted
+    }
+
+    /// Whether all of them have a place even while the old pods stay. Then no order needs to be played.
+    pub fn fit_beside_the_old(&self, overlay: &Overlay<'_, 'a>, candidate: &Candidate<'a>, assume: Assume) -> bool {
+        let (spec, nodes) = (candidate.spec(), &overlay.engine.nodes);
+        if !self.close_only_their_nodes(nodes, candidate) || self.pods.iter().any(|pod| pod.node.is_none()) {
             return false;
         }
         let is_exclusive = !spec.affinity.anti_required.is_empty()
@@ -211,7 +222,7 @@ impl<'a> Replicas<'a> {
             Ok(play)
         };
         let (first, others) = (play_in(Order::InTurn)?, &self.orders()[1..]);
-        if self.wanted > 1 {
+        if self.wanted > 1 && !self.have_a_node_each(overlay, candidate, assume) {
             others.iter().try_for_each(|order| play_in(*order).map(drop))?;
         }
         Ok(first)

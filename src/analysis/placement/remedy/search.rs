@@ -92,6 +92,9 @@ impl<'e, 'a> Search<'e, 'a> {
     /// Depth first: likely typos, then the rule that leaves no node, then those that narrowed the choice.
     fn extend(&self, made: &mut Vec<Edit<'e, 'a>>, bounds: Bounds<'_, 'e, 'a>, budget: &mut usize) -> bool {
         let latest = made.last().cloned().unwrap_or_else(|| self.start());
+        if self.replicas.have_a_node_each(&latest.overlay, &latest.candidate, bounds.assume) {
+            return true;
+        }
         let Err(stuck) = self.replicas.at_rest(&latest.overlay, &latest.candidate, bounds.assume) else { return true };
         let trial = stuck.overlay.trial(&stuck.candidate, bounds.assume);
         let mut verdict = trial.judge();
