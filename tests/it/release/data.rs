@@ -148,12 +148,18 @@ async fn its_scan_and_watch_pushes_are_accepted() {
         for push in release.pushes() {
             server.post(push::SNAPSHOTS).bearer_auth(TOKEN).body(push).reply().await.ok();
         }
+        for (address, released) in release.answers("pushed.json") {
+            assert_keeps_the_identities(&address, &server.get(&address).reply().await.ok().json(), &released);
+        }
+
+        // The incidents of the last hour and day have no metric unless something was heard in that time.
+        let (mut fresh, mut body) = (codec::read(release.pushes()[0].as_slice(), Bytes(i64::MAX)).unwrap(), Vec::new());
+        fresh.header.taken_at = podledger::clock::now();
+        codec::write(&fresh, &mut body).unwrap();
+        server.post(push::SNAPSHOTS).bearer_auth(TOKEN).body(body).reply().await.ok();
         let metrics = server.get("/metrics").reply().await.ok().body;
         for name in release.names("metric") {
             assert!(metrics.contains(&format!("# TYPE {name} ")), "{name}");
-        }
-        for (address, released) in release.answers("pushed.json") {
-            assert_keeps_the_identities(&address, &server.get(&address).reply().await.ok().json(), &released);
         }
     }
 }
