@@ -97,9 +97,12 @@ async fn behind_readers(bench: &mut Bench, server: &Server, database: &Path, pus
         let (mut push_seconds, mut ready_ms, mut log_mib) = (Vec::new(), 0f64, 0f64);
         for push in pushes {
             let start = Instant::now();
-            server.push(push.clone()).await?;
+            // By the time of the answer, the server may have emptied the log again.
+            tokio::select! {
+                pushed = server.push(push.clone()) => pushed?,
+                failed = watch_size(&log, &mut log_mib) => failed?,
+            }
             push_seconds.push(start.elapsed().as_secs_f64());
-            log_mib = log_mib.max(log.metadata()?.len() as f64 / f64::from(1 << 20));
             let start = Instant::now();
             server.get("/readyz").await?;
             ready_ms = ready_ms.max(start.elapsed().as_secs_f64() * 1000.0);
@@ -124,6 +127,14 @@ async fn behind_readers(bench: &mut Bench, server: &Server, database: &Path, pus
     bench.judge("The slowest `/readyz` behind 16 slow readers", ready_ms, "ms", 1000.0);
     bench.judge("The write-ahead log under 16 slow readers", crowded_log, "MiB", 4.0 * quiet_log.max(16.0));
     Ok(())
+}
+
+/// Keeps the largest size that the file has had, and never ends.
+async fn watch_size(file: &Path, largest_mib: &mut f64) -> Result<()> {
+    loop {
+        *largest_mib = largest_mib.max(file.metadata()?.len() as f64 / f64::from(1 << 20));
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
 }
 
 /// Each gated pod's row repeats the list of its feasible nodes.

@@ -127,7 +127,6 @@ table! {
     struct DetailRecord in finding_details, fixed(finding_id) {
         finding_id: i64,
         detail: Value,
-        commands: Value,
     }
 }
 
@@ -328,11 +327,8 @@ impl Writer {
 }
 
 pub(crate) async fn write_details(db: &mut Db, findings: &[(i64, &Finding)]) -> Result<()> {
-    let rows = findings.iter().map(|&(finding_id, Finding { detail, .. })| DetailRecord {
-        finding_id,
-        detail: Value::json(detail),
-        commands: Value::json(&detail.commands()),
-    });
+    let rows =
+        findings.iter().map(|&(finding_id, finding)| DetailRecord { finding_id, detail: Value::json(&finding.detail) });
     insert(db, OnConflict::Update, rows).await
 }
 

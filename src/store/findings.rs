@@ -6,7 +6,7 @@ use sqlx::types::Json;
 
 use super::{
     Db, Result, Scope,
-    sql::{Sql, values},
+    sql::{Sql, Value, values},
     sums,
 };
 use crate::model::{Detail, Family, Severity, Suppression, Time, WorkloadRef};
@@ -23,10 +23,16 @@ pub(crate) fn by_team(scope: &Scope) -> Sql {
     sums::select(columns, scope).group_by("team")
 }
 
+/// The column `commands` holds the steps, for [`commands_of`].
 pub(crate) fn open(scope: &Scope) -> Sql {
-    let select = "SELECT *, (SELECT commands FROM finding_details WHERE finding_id = w.id) AS commands \
+    let select = "SELECT *, \
+          (SELECT coalesce(detail -> 'steps', '[]') FROM finding_details WHERE finding_id = w.id) AS commands \
         FROM findings w WHERE closed_at IS NULL AND suppressed = 0 AND";
     Sql::new(select, values![]).join(scope.workloads())
+}
+
+pub(crate) fn commands_of(steps: &str) -> serde_json::Result<Value> {
+    Ok(Value::json(&Detail { steps: serde_json::from_str(steps)?, ..Detail::default() }.commands()))
 }
 
 /// Each finding once, by the last thing that happened to it in the period.

@@ -42,6 +42,8 @@ pub struct Column {
     /// For a large value: a column of the source, and the expression that looks the value up by it. That is done
     /// after sorting, so that a sort need not hold the value.
     pub(super) lookup: Option<(&'static str, &'static str)>,
+    /// Makes its value from the JSON that the source yields.
+    pub(super) derive: Option<fn(&str) -> serde_json::Result<Value>>,
 }
 
 /// How a value is shown. JSON and CSV hold it as stored, except as noted.
@@ -93,6 +95,7 @@ impl Column {
             search: None,
             or_column: None,
             lookup: None,
+            derive: None,
         }
     }
 
@@ -123,6 +126,10 @@ impl Column {
 
     pub(crate) const fn looked_up(self, lookup: (&'static str, &'static str)) -> Self {
         Self { lookup: Some(lookup), ..self }
+    }
+
+    pub(crate) const fn derived_by(self, derive: fn(&str) -> serde_json::Result<Value>) -> Self {
+        Self { derive: Some(derive), ..self }
     }
 
     pub fn is_shown(&self) -> bool {

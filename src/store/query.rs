@@ -158,6 +158,9 @@ impl Query<'_> {
             let raw = row.try_get_raw(index)?;
             Ok(match raw.type_info().name() {
                 _ if raw.is_null() => Value::Null,
+                "TEXT" if let Some(derive) = column.derive => {
+                    derive(row.try_get_unchecked(index)?).map_err(|error| sqlx::Error::Decode(error.into()))?
+                }
                 "TEXT" => Value::Text(row.try_get_unchecked(index)?),
                 "REAL" if column.kind == Kind::Number => Value::Real(row.try_get_unchecked(index)?),
                 _ if column.kind == Kind::Severity => severity_of(row.try_get(index)?).map(<&str>::from).into(),

@@ -2,14 +2,12 @@
 //!
 //! When a zone goes, thousands of workloads ask about thousands of nodes, and most ask for the same amounts.
 
-use std::cell::RefCell;
-
 use super::{
-    capacity::{Amounts, Rivals, Taken},
+    capacity::{Rivals, Taken},
     profile::Profile,
-    room::{self, Reach, Room},
+    room::{self, Room},
 };
-use crate::analysis::{maps::HashMap, placement::NodeSet};
+use crate::analysis::placement::NodeSet;
 
 /// With fewer rivals, the first few nodes settle whether a pod has room.
 const MANY_RIVALS: i64 = 256;
@@ -17,12 +15,6 @@ const MANY_RIVALS: i64 = 256;
 const MARGIN: usize = 16;
 /// Bounds the memory that the answers take.
 const MOST_NODE_SETS: usize = 1024;
-
-/// By the nodes, and then by reach, least priority and request.
-#[derive(Default)]
-pub(super) struct ClearCases(RefCell<HashMap<NodeSet, Answers>>);
-
-type Answers = HashMap<(Reach, i32, Amounts), Option<bool>>;
 
 impl Room<'_, '_> {
     /// Whether these nodes, less any `closed` of them, keep room for a pod of a cohort of so many `members`, wherever
@@ -44,7 +36,7 @@ impl Room<'_, '_> {
         let target = self.target(profile);
         let is_nearly_all = nodes.is_subset(&target) && target.len() - nodes.len() + closed <= MARGIN;
         let nodes = if is_nearly_all { &*target } else { nodes };
-        let mut known = self.clear_cases.0.borrow_mut();
+        let mut known = self.clear_cases.borrow_mut();
         if known.len() >= MOST_NODE_SETS {
             known.clear();
         }

@@ -3,18 +3,23 @@
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use super::{
-    capacity::{Columns, Request, Rivals, Taken},
-    clear_cases::ClearCases,
+    capacity::{Amounts, Columns, Request, Rivals, Taken},
     cohort::Cohort,
     member::Member,
     profile::Profile,
     scenario::Scenario,
     simulator::Simulator,
 };
-use crate::analysis::placement::{NodeSet, node_resources::Holders};
+use crate::analysis::{
+    maps::HashMap,
+    placement::{NodeSet, node_resources::Holders},
+};
 
 /// Identifies the nodes that a profile may use: its shared set, and whether it ignores cordons.
 pub(super) type Reach = (*const NodeSet, bool);
+
+/// By the nodes, and then by reach, least priority and request.
+type ClearCases = HashMap<NodeSet, HashMap<(Reach, i32, Amounts), Option<bool>>>;
 
 pub(super) struct Room<'s, 'a> {
     pub simulator: &'s Simulator<'s, 'a>,
@@ -26,7 +31,7 @@ pub(super) struct Room<'s, 'a> {
     /// In a rolling drain, the pods that leave each chosen node, with their priorities.
     leavers: Vec<(usize, i32, Request)>,
     free: RefCell<BTreeMap<i32, Columns>>,
-    pub clear_cases: ClearCases,
+    pub clear_cases: RefCell<ClearCases>,
     /// In a rolling drain, the nodes that waiting pods may fill once they return empty.
     pub coveted: Option<NodeSet>,
     /// Where pods of lower priority than this may be preempted.
@@ -43,7 +48,7 @@ impl<'s, 'a> Room<'s, 'a> {
             rivals: RefCell::default(),
             leavers: Vec::new(),
             free: RefCell::default(),
-            clear_cases: ClearCases::default(),
+            clear_cases: RefCell::default(),
             coveted: None,
             preemption: None,
         };
@@ -86,7 +91,7 @@ impl<'s, 'a> Room<'s, 'a> {
             let key = (reach(profile), profile.candidate.priority());
             self.demand.entry(key).or_insert_with(|| (target, capacity.no_rivals())).1.add(&profile.request, pods);
             self.rivals.get_mut().clear();
-            self.clear_cases = ClearCases::default();
+            self.clear_cases.get_mut().clear();
         }
     }
 

@@ -35,7 +35,7 @@ pub static OPEN: Listing = Listing {
     source: |scope| with_release(findings::open(scope)),
     columns: finding_columns![;
         Column::new("fix", "Fix", Kind::Prose),
-        Column::data("commands", Kind::Json),
+        Column::data("commands", Kind::Json).derived_by(findings::commands_of),
         Column::data("first_seen", Kind::Time),
         Column::new("opened_at", "Since", Kind::Time),
         Column::data("returns", Kind::Number),
