@@ -48,6 +48,7 @@ use crate::{
 
 /// After this many scans have overtaken one, it keeps the write lock while it is judged, so that it is sure to end.
 const UNLOCKED_ATTEMPTS: usize = 2;
+const LARGE_PODS: usize = 10_000;
 
 /// Stores a snapshot under this cluster name, else under that of the only cluster.
 pub async fn ingest(
@@ -73,7 +74,7 @@ pub async fn ingest_with_changes(
         snapshot.header.taken_at = snapshot.header.taken_at.trunc_subsecs(0);
         ownership::resolve(&mut snapshot, &config.all_one_off_labels());
         compaction::settle(&mut snapshot);
-        release_memory();
+        make_room(&snapshot);
         let written = runtime.block_on(run(&store, &config, name.as_deref(), &Cluster::new(&snapshot)));
         let commit = async {
             let (db, outcome) = written?;
@@ -102,9 +103,9 @@ async fn run(
             Some(db) => load::load(db, config, name, cluster).await?,
             None => load::load(&mut *store.read().await?, config, name, cluster).await?,
         };
-        release_memory();
+        make_room(cluster.snapshot);
         let judged = history.as_ref().map(|history| judge::judge(cluster, config, history, advice)).transpose()?;
-        release_memory();
+        make_room(cluster.snapshot);
 
         let mut db = match lock.take() {
             Some(db) => db,
@@ -131,6 +132,13 @@ async fn run(
 /// The allocator would keep freed memory for some seconds, and an idle server's for good.
 fn release_memory() {
     mimalloc::collect(true);
+}
+
+/// Releases memory between the steps of a large scan. A small one would gain little, and slow the pages down.
+fn make_room(snapshot: &Snapshot) {
+    if snapshot.pods.len() >= LARGE_PODS {
+        release_memory();
+    }
 }
 
 /// What a scanner must know before it scans. Without a store, it is as for a new database.

@@ -74,7 +74,7 @@ pub(super) async fn write(
             judged.advice.record_windows(db, &context).await?;
         }
         let evaluation = record_judged(db, &context, judged).await?;
-        super::release_memory();
+        super::make_room(cluster.snapshot);
         changes.findings = findings::record(db, &mut context, whole, name, &evaluation, &regrouped).await?;
         store::triage::settle(db, row.id, clock::now()).await?;
         state::record_sums(db, &context, whole).await?;

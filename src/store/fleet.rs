@@ -67,6 +67,20 @@ pub struct Page {
     pub places: BTreeMap<usize, Range<usize>>,
 }
 
+/// From each row's cluster, and its place among that cluster's rows.
+impl FromIterator<(usize, usize)> for Page {
+    fn from_iter<Rows: IntoIterator<Item = (usize, usize)>>(rows: Rows) -> Self {
+        let mut page = Self { clusters: Vec::new(), places: BTreeMap::new() };
+        for (cluster, place) in rows {
+            page.clusters.push(cluster);
+            page.places.entry(cluster).or_insert(place..place).end += 1;
+        }
+        page
+    }
+}
+
+/// Of many clusters, each is first asked for this many rows. That often settles the page.
+const FIRST_ROWS: usize = 3;
 /// Merging this many rows of each cluster is quicker than asking it twice.
 const FEW_ROWS: usize = 10;
 
@@ -78,18 +92,18 @@ pub async fn page(db: &mut Db, listing: &Listing, clusters: &[(&Scope, usize)], 
     if clusters.len() > reach
         && clusters.iter().map(|(_, rows)| reach.min(*rows)).sum::<usize>() >= FEW_ROWS * clusters.len()
     {
-        // A cluster whose first row is not among the first `reach` of all first rows has none on the page.
         let leading = Selection { offset: 0, limit: Some(reach), ..selection.clone() };
-        let leaders = merged(db, listing, &scopes(&contenders), &leading, 1).await?;
+        let leaders = merged(db, listing, &scopes(&contenders), &leading, FIRST_ROWS).await?;
+        // A cluster's later rows can be on the page only if all its first ones are among the leaders.
+        if leaders.iter().all(|(_, place)| place + 1 < FIRST_ROWS) {
+            return Ok(leaders.into_iter().skip(selection.offset).collect());
+        }
         contenders = leaders.into_iter().map(|(position, _)| position).collect();
         contenders.sort_unstable();
+        contenders.dedup();
     }
-    let mut page = Page { clusters: Vec::new(), places: BTreeMap::new() };
-    for (contender, place) in merged(db, listing, &scopes(&contenders), selection, reach).await? {
-        page.clusters.push(contenders[contender]);
-        page.places.entry(contenders[contender]).or_insert(place..place).end += 1;
-    }
-    Ok(page)
+    let rows = merged(db, listing, &scopes(&contenders), selection, reach).await?;
+    Ok(rows.into_iter().map(|(contender, place)| (contenders[contender], place)).collect())
 }
 
 /// Sorts the first `depth` rows of each scope together. For each selected one: its scope, and its place in that.

@@ -72,10 +72,9 @@ pub(crate) async fn clusters_with(db: &mut Db, reach: &Reach, column: &'static s
         .await
 }
 
-/// The teams or the namespaces that have a workload or a finding now, whichever `column` names. Sorted.
-pub(crate) async fn summed_owners(db: &mut Db, reach: &Reach, column: &'static str) -> Result<Vec<String>> {
-    let names = Sql::new("SELECT DISTINCT", values![]).then(column).then("FROM sums w WHERE").join(reach.owned());
-    names.then("AND").then(column).then("!= '' ORDER BY 1").column(db).await
+/// Each pair of a team and a namespace that has a workload or a finding now.
+pub(crate) async fn summed_owners(db: &mut Db, reach: &Reach) -> Result<Vec<(String, String)>> {
+    Sql::new("SELECT DISTINCT team, namespace FROM sums w WHERE", values![]).join(reach.owned()).all(db).await
 }
 
 /// The present workloads of this name, the worst off first, each with the id of its cluster.

@@ -197,9 +197,7 @@ impl Visit {
     /// A page with the filters for team, namespace, severity and period.
     pub async fn report(mut self, title: &str, body: impl Template) -> Result<Page> {
         let (teams, namespaces) = if self.fleet.is_some() {
-            let mut reader = Reader::new(&mut self.db, &self.rights);
-            let teams = reader.owners_everywhere(&self.clusters, "team").await?;
-            (teams, reader.owners_everywhere(&self.clusters, "namespace").await?)
+            Reader::new(&mut self.db, &self.rights).owners_everywhere(&self.clusters).await?
         } else {
             (self.reader().teams().await?, self.reader().namespaces().await?)
         };

@@ -1,6 +1,6 @@
 //! Reading all clusters as one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::TimeDelta;
 
@@ -101,14 +101,15 @@ impl Reader<'_> {
         })
     }
 
-    /// The teams or the namespaces of all these clusters, whichever `column` names. Sorted.
+    /// The teams and the namespaces of all these clusters. Sorted.
     pub(crate) async fn owners_everywhere(
         &mut self,
         clusters: &[ClusterRow],
-        column: &'static str,
-    ) -> store::Result<Vec<String>> {
+    ) -> store::Result<(Vec<String>, Vec<String>)> {
         let reach = self.reach(clusters);
-        search::summed_owners(self.db, &reach, column).await
+        let (teams, namespaces) = search::summed_owners(self.db, &reach).await?.into_iter().unzip();
+        let named = |names: BTreeSet<String>| names.into_iter().filter(|name| !name.is_empty()).collect();
+        Ok((named(teams), named(namespaces)))
     }
 
     /// Which of these clusters holds the finding. A key is never used in two.

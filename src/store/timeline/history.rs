@@ -188,12 +188,13 @@ pub(crate) async fn finding_changes(
         rows.then("AND suppressed = 0").join(periods.filters())
     };
     // A finding's own row holds its latest period, and an index covers it.
-    let opened = || {
-        select(
-            "SELECT opened_at AS time, iif(returns > 0, 'returned', 'opened') AS turn, id",
-            "findings w",
-            "opened_at",
-        )
+    let opened = |table| {
+        select("SELECT opened_at AS time, iif(returns > 0, 'returned', 'opened') AS turn, id", table, "opened_at")
+    };
+    // Without filters, an index in the order of time lets SQLite stop early.
+    let still_open = match matches!(of, IncidentsOf::All) && !periods.0.iter().any(Scope::is_narrowed) {
+        true => opened("findings w INDEXED BY open_findings_by_time").then("AND closed_as IS NULL"),
+        false => opened("findings w").then("AND closed_at IS NULL"),
     };
     let earlier = |columns, time| {
         select(columns, "findings w INDEXED BY returned_findings CROSS JOIN finding_periods p ON finding_id = id", time)
@@ -202,8 +203,8 @@ pub(crate) async fn finding_changes(
     let fixed = select("SELECT closed_at, 'fixed', id", "findings w", "closed_at").then("AND closed_as = 'fixed'");
     let turns = newest_of_all(
         [
-            opened().then("AND closed_at IS NULL"),
-            opened().join(periods.after_start("closed_at")),
+            still_open,
+            opened("findings w").join(periods.after_start("closed_at")),
             fixed,
             earlier("SELECT p.opened_at, iif(number > 0, 'returned', 'opened'), id", "p.opened_at"),
             earlier("SELECT p.closed_at, 'fixed', id", "p.closed_at").then("AND p.closed_as = 'fixed'"),

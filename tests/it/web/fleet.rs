@@ -127,7 +127,7 @@ pub fn clusters_shown(page: &Reply, table: &str) -> Vec<String> {
 #[tokio::test]
 async fn with_more_clusters_than_rows_a_page_still_holds_the_first_of_all() {
     let ledger = Ledger::new().await;
-    for cluster_number in 0..32 {
+    for cluster_number in 0..52 {
         let name = |number: usize| format!("w{:03}", (number * 37 + cluster_number * 11) % (100 + cluster_number));
         let apps: Vec<_> = (0..12).flat_map(|number| of_team("t", "shop", &name(number))).collect();
         let scan = snapshot(&rfc3339(clock::now()), &cluster(&[&apps]));
@@ -137,9 +137,12 @@ async fn with_more_clusters_than_rows_a_page_still_holds_the_first_of_all() {
     for (table, filter) in [("findings", ""), ("sizing", "lifetime=long-running")] {
         for sort in ["", "name", "-name", "-cluster"] {
             let rows = ledger.rows(&format!("{table}?cluster=*&sort={sort}&{filter}")).await;
-            let page = ledger.site().get(&format!("/{table}?cluster=*&{table}.sort={sort}")).await.ok();
-            assert_eq!(clusters_shown(&page, table), in_order(&rows[..25], "cluster"), "{}", page.address);
-            assert_eq!(page.attributes(&format!("#table-{table}"), "data-total"), [rows.len().to_string()]);
+            for (number, wanted) in (1..=2).zip(rows.chunks(25)) {
+                let address = format!("/{table}?cluster=*&{table}.sort={sort}&{table}.page={number}");
+                let page = ledger.site().get(&address).await.ok();
+                assert_eq!(clusters_shown(&page, table), in_order(wanted, "cluster"), "{address}");
+                assert_eq!(page.attributes(&format!("#table-{table}"), "data-total"), [rows.len().to_string()]);
+            }
         }
     }
 }
